@@ -1,0 +1,48 @@
+"""Two ways from coefficients Z, whose column j expresses sample j, to a graph."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from dscbdc_jax.clustering.spectral import Graph
+
+
+class Refinement(NamedTuple):
+    """The constants of DSC-Net's post-processing.
+
+    Attributes:
+        share: Keep each sample's largest coefficients until they hold this share of its sum.
+        dimension: Keep dimension * k + 1 singular pairs.
+        power: Raise the similarities to this power.
+        unit_diagonal: Set the diagonal to 1 before the decomposition.
+    """
+
+    share: float = 0.3
+    dimension: float = 6
+    power: float = 4
+    unit_diagonal: bool = True
+
+
+def plain_affinity(Z: Graph) -> Graph:
+    """Return (|Z| + |Zᵀ|) / 2, the affinity that the DSC-BDC paper names."""
+    return (abs(Z) + abs(Z).T) / 2
+
+
+def refined_affinity(Z: Graph, k: int, refinement: Refinement) -> np.ndarray:
+    """Return DSC-Net's affinity: thresholded, reduced in rank, and sharpened."""
+    Z = Z.toarray() if sparse.issparse(Z) else Z  # type: ignore[union-attr]
+    ranked = np.sort(np.abs(Z.T), axis=1)[:, ::-1]
+    totals = np.cumsum(ranked, axis=1)
+    last = np.sum(totals[:, :-1] <= refinement.share * totals[:, -1:], axis=1)
+    kept = np.where(np.abs(Z) >= ranked[np.arange(len(Z)), last], Z, 0)
+    if refinement.unit_diagonal:
+        np.fill_diagonal(kept, 1)
+    values, vectors = map(np.asarray, jnp.linalg.eigh(kept, symmetrize_input=True))
+    leading = np.argsort(-np.abs(values))[: int(refinement.dimension * k) + 1]
+    U = normalize(vectors[:, leading] * np.sqrt(np.abs(values[leading])))
+    similarity = U @ U.T
+    # The floor keeps the powers clear of subnormal numbers, which slow LAPACK tenfold.
+    return np.where(similarity > 1e-12 ** (1 / refinement.power), similarity, 0) ** refinement.power

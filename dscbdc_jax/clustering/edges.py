@@ -1,0 +1,44 @@
+"""Conversion between SciPy's sparse graphs and the fixed shapes that XLA needs."""
+
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from dscbdc_jax.ops.supports import Edges
+
+_WIDTH = 8
+
+
+def count_strips(graph: sparse.csr_array) -> int:
+    """Return how many strips hold the graph."""
+    return int(np.sum(-(-np.diff(graph.indptr) // _WIDTH)))
+
+
+def to_edges(graph: sparse.csr_array, strips: int = 0) -> tuple[Edges, np.ndarray]:
+    """Return the support and weights of a graph whose pattern is symmetric.
+
+    Args:
+        graph: The graph, with no diagonal.
+        strips: Pad to at least this many, so that several graphs share one compilation.
+    """
+    graph = graph.sorted_indices()
+    n, counts = graph.shape[0], np.diff(graph.indptr)
+    needed = -(-counts // _WIDTH)
+    rows = np.full(max(strips, needed.sum(), 1), n - 1, np.int32)
+    rows[: needed.sum()] = np.repeat(np.arange(n), needed)
+    first = (np.cumsum(needed) - needed) * _WIDTH
+    places = np.repeat(first - graph.indptr[:-1], counts) + np.arange(graph.nnz)
+    columns, weights = np.repeat(rows, _WIDTH), np.zeros(rows.size * _WIDTH, np.float32)
+    columns[places], weights[places] = graph.indices, graph.data
+    mirror = np.arange(columns.size, dtype=np.int32)
+    mirror[places] = sparse.csr_array((places, graph.indices, graph.indptr), (n, n)).tocsc().data
+    columns, mirror, weights = (x.reshape(-1, _WIDTH) for x in (columns, mirror, weights))
+    return Edges(rows, columns, mirror, n), weights  # type: ignore[arg-type]
+
+
+def to_graph(edges: Edges, weights: Array | np.ndarray) -> sparse.csr_array:
+    """Return the graph that has `weights` on `edges`."""
+    pairs = np.repeat(np.asarray(edges.rows), _WIDTH), np.asarray(edges.columns).ravel()
+    graph = sparse.csr_array((np.asarray(weights).ravel(), pairs), (edges.n, edges.n))
+    graph.eliminate_zeros()
+    return graph

@@ -1,0 +1,96 @@
+"""Normalised spectral clustering (Ng, Jordan and Weiss 2001), for dense and sparse graphs."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.linalg
+from jax import Array
+from scipy import sparse
+from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.preprocessing import normalize
+
+from dscbdc_jax.clustering.edges import to_edges
+from dscbdc_jax.ops.eigen import lowest_eigenpairs, scrambled_block
+from dscbdc_jax.ops.supports import DENSE, Support
+
+Graph = np.ndarray | sparse.csr_array
+# Up to this size a full decomposition takes less time than compiling the block solver.
+_FULL_EIGH_SAMPLES = 900
+_SPARE_VECTORS = 10
+_RANDOM_STARTS = 2
+
+
+class Spectrum(NamedTuple):
+    """The lowest eigenvalues of a normalised Laplacian, ascending, with their vectors."""
+
+    values: np.ndarray
+    vectors: np.ndarray
+
+
+def _normalised(A: Array, support: Support) -> Array:
+    """Return D^-1/2 A D^-1/2. An isolated sample gets eigenvalue 1, not a cluster of its own."""
+    degree = support.degree(A)
+    own, other = support.ends(jnp.where(degree > 0, degree, 1) ** -0.5)
+    return own * A * other
+
+
+@jax.jit
+def _full(A: Array) -> tuple[Array, Array]:
+    return jnp.linalg.eigh(jnp.eye(len(A), dtype=A.dtype) - _normalised(A, DENSE))
+
+
+@functools.partial(jax.jit, static_argnames=("n", "count"))
+def _iterative(A: Array, support: Support, n: int, count: int) -> tuple[Array, Array]:
+    N = _normalised(A, support)
+    width = -(-(count + _SPARE_VECTORS) // 8) * 8
+    start = scrambled_block(n, width, A.dtype)
+    return lowest_eigenpairs(
+        lambda V: V - support.apply(N, V), 2.0, start, count, tol=1e-4, max_rounds=40, max_degree=60
+    )[:2]
+
+
+def spectrum(graph: Graph, count: int, strips: int = 0) -> Spectrum:
+    """Return the `count` lowest eigenpairs of a symmetric, non-negative graph.
+
+    Args:
+        graph: The affinity.
+        count: How many pairs; fewer come back if the graph is smaller.
+        strips: Padding for a sparse graph, as in `to_edges`.
+    """
+    n, is_dense = graph.shape[0], isinstance(graph, np.ndarray)
+    if n <= max(_FULL_EIGH_SAMPLES * (3 if is_dense else 1), 8 * count):
+        values, vectors = _full(graph if is_dense else graph.toarray())  # type: ignore[union-attr]
+    elif is_dense:
+        values, vectors = _iterative(graph, DENSE, n, count)
+    else:
+        edges, weights = to_edges(graph, strips)
+        values, vectors = _iterative(weights, edges, n, count)
+    return Spectrum(np.asarray(values)[:count].clip(0), np.asarray(vectors)[:, :count].copy())
+
+
+def assign(vectors: np.ndarray, seed: int | None = None) -> np.ndarray:
+    """Split the rows of k eigenvectors into k clusters, with k-means on unit-length rows.
+
+    One start takes the k most independent rows, which finds small clusters
+    that k-means++ misses. With a seed, random starts compete with it on inertia.
+    """
+    k, points = vectors.shape[1], normalize(vectors)
+    pivots = scipy.linalg.qr(vectors.T, mode="r", pivoting=True)[1][:k]
+    left, _, right = np.linalg.svd(vectors[pivots])
+    starts = [left @ right]
+    if seed is not None:
+        rng = np.random.RandomState(seed)
+        starts += [kmeans_plusplus(points, k, random_state=rng)[0] for _ in range(_RANDOM_STARTS)]
+    runs = (KMeans(k, init=start, n_init=1).fit(points) for start in starts)
+    labels = min(runs, key=lambda run: run.inertia_).labels_
+    # Number clusters by size, so that the same partition always has the same names.
+    first = np.unique(labels, return_index=True)[1]
+    return np.argsort(np.lexsort((first, -np.bincount(labels))))[labels]
+
+
+def spectral_labels(graph: Graph, k: int, seed: int | None = None) -> np.ndarray:
+    """Split a graph into k clusters."""
+    return assign(spectrum(graph, k).vectors, seed)

@@ -1,0 +1,1 @@
+"""Benchmark loaders and synthetic data. Imports nothing else of the package."""

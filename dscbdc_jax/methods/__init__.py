@@ -1,0 +1,1 @@
+"""One module for each method, with its loss, updates, `init` and `step`."""

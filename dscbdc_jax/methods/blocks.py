@@ -1,0 +1,81 @@
+"""The closed-form updates of DSC-BDC.
+
+Z holds the self-expression coefficients. It is split as Z ≈ C ⊙ D into a
+block-diagonal template C and a scale D. W projects onto the k lowest
+eigenvectors of C's Laplacian, and P_ij = W_ii + W_jj - 2 W_ij.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from dscbdc_jax.methods.settings import Hyperparams
+from dscbdc_jax.ops.projections import clip_template, project_D
+from dscbdc_jax.ops.projector import exact_projector
+from dscbdc_jax.ops.supports import DENSE, Support
+
+
+def _ratio(numerator: Array, denominator: Array) -> Array:
+    """Divide. A zero denominator means a linear sub-problem, whose optimum is the lower bound."""
+    flat = denominator == 0
+    return jnp.where(flat, 0, numerator / jnp.where(flat, 1, denominator))
+
+
+@jax.jit
+def update_D(Z: Array, C: Array, hp: Hyperparams) -> Array:
+    """Minimise over the scale D (Eq. 14). Reads alpha2, alpha3 and d_min."""
+    return project_D(_ratio(hp.alpha2 * C * Z, hp.alpha3 + hp.alpha2 * C**2), hp.d_min)
+
+
+def solve_C(DZ: Array, DD: Array, P: Array, hp: Hyperparams, support: Support = DENSE) -> Array:
+    """Minimise over C (Eqs. 17-18), given D ⊙ Z, D ⊙ D and P. Views pool by adding theirs."""
+    # C[i, j] and C[j, i] are a single unknown, so their terms are pooled before dividing.
+    pull = hp.alpha2 * (DZ + support.transpose(DZ)) - hp.alpha4 * P
+    curvature = hp.alpha2 * (DD + support.transpose(DD)) + hp.eps
+    return clip_template(_ratio(pull, curvature), hp.c_max, support)
+
+
+def distances(W: Array) -> Array:
+    """Return P for an n x n matrix W."""
+    diagonal = jnp.diag(W)
+    return (diagonal[:, None] + diagonal[None, :]) - (W + W.T)
+
+
+@jax.jit
+def update_C(Z: Array, D: Array, W: Array, hp: Hyperparams) -> Array:
+    """Minimise over the block-diagonal template C (Eqs. 17-18).
+
+    Args:
+        Z: Self-expression coefficients, n x n.
+        D: Element-wise scale, n x n.
+        W: The projector of Eq. 20, n x n.
+        hp: Reads alpha2, alpha4, eps and c_max.
+
+    Returns:
+        C in the set of Eq. 5: zero diagonal, entries in [0, c_max], symmetric up to rounding.
+    """
+    return solve_C(D * Z, D**2, distances(W), hp)
+
+
+@functools.partial(jax.jit, static_argnames="k")
+def update_W(C: Array, k: int) -> Array:
+    """Minimise ⟨L_C, W⟩ over 0 ⪯ W ⪯ I with trace k (Eq. 20), through `jnp.linalg.eigh`.
+
+    A tie at the k-th eigenvalue shares the remaining trace evenly, so C = 0
+    gives (k/n) I. W is constant under `grad`.
+    """
+    if not 1 <= k <= C.shape[0]:
+        raise ValueError(f"k must be between 1 and the {C.shape[0]} samples, got {k}.")
+    return exact_projector(C, k).entries()
+
+
+def split_penalty(Z: Array, C: Array, D: Array, hp: Hyperparams) -> Array:
+    """Return the one term of Eq. 9 that ties Z to the template."""
+    return hp.alpha2 / 2 * jnp.sum((Z - C * D) ** 2)
+
+
+def template_penalty(C: Array, D: Array, P: Array, hp: Hyperparams) -> Array:
+    """Return the last two terms of Eq. 9, using ⟨L_C, W⟩ = Σ C_ij P_ij / 2."""
+    return jnp.sum(hp.alpha3 / 2 * D**2 + hp.alpha4 / 2 * C * P)

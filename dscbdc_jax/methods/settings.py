@@ -1,0 +1,62 @@
+"""The two records that configure DSC-BDC and its relatives."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import optax
+from jax import Array
+
+from dscbdc_jax.ops.products import Products
+
+Scalar = float | Array
+
+
+class Hyperparams(NamedTuple):
+    """Real-valued weights. All are traced, so a new value never recompiles.
+
+    Attributes:
+        alpha1: Weight of ‖Z‖²; at least 0.
+        alpha2: Weight of ‖Z - C ⊙ D‖²; at least 0.
+        alpha3: Weight of ‖D‖²; at least 0.
+        alpha4: Weight of the block-diagonal term; at least 0.
+        c_max: Upper bound on C; at least 0.
+        d_min: Lower bound on D; at least 0.
+        eps: Added to the denominator of Eq. 18; at least 0.
+        scale: Pixel scale. Both data losses are weighted by its square; at least 0.
+        learning_rate: Handed to the optimiser's factory; at least 0.
+    """
+
+    alpha1: Scalar = 1.0
+    alpha2: Scalar = 40.0
+    alpha3: Scalar = 1.0
+    alpha4: Scalar = 2.0
+    c_max: Scalar = 1.0
+    d_min: Scalar = 0.1
+    eps: Scalar = 1e-6
+    scale: Scalar = 1.0
+    learning_rate: Scalar = 1e-3
+
+
+def adam(learning_rate: Scalar) -> optax.GradientTransformation:
+    """Adam, with a term under its root that keeps the gradient of a whole step finite."""
+    return optax.adam(learning_rate, eps_root=1e-16)
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """What fixes shapes or control flow. Static: a new value compiles anew.
+
+    Attributes:
+        n_clusters: k.
+        channels: The encoder's channels, or its layer widths for feature vectors.
+        optimizer: A factory from a learning rate to any optax optimiser.
+        products: Input type of the three n x n x latent products of a step.
+        eigensolver: "warm" continues from the last W; "eigh" decomposes in full.
+    """
+
+    n_clusters: int
+    channels: tuple[int, ...] = (15,)
+    optimizer: Callable[[Scalar], optax.GradientTransformation] = adam
+    products: Products = "auto"
+    eigensolver: Literal["warm", "eigh"] = "warm"

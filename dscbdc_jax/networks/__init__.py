@@ -1,0 +1,1 @@
+"""Flax encoders and decoders, with no losses or loops."""

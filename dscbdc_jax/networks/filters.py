@@ -1,0 +1,95 @@
+"""The default encoders, which are useful before any training."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from dscbdc_jax.ops.products import exact_matmul
+
+_DIRECTIONS = 8
+
+
+def unit_rows(F: Array) -> Array:
+    """Scale rows to unit length, leaving zero rows zero and gradients finite."""
+    return F * lax.rsqrt(jnp.sum(F**2, axis=1, keepdims=True) + 1e-24)
+
+
+def edge_filters() -> np.ndarray:
+    """Return (3, 3, 8) central differences along eight directions."""
+    angles = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
+    filters = np.zeros((3, 3, _DIRECTIONS), np.float32)
+    filters[1, 2], filters[1, 0] = np.cos(angles), -np.cos(angles)
+    filters[2, 1], filters[0, 1] = np.sin(angles), -np.sin(angles)
+    return filters
+
+
+def _pooling(size: int, pool: int) -> np.ndarray:
+    """Return the Gaussian windows that shrink one axis by `pool`."""
+    cells = -(-size // pool)
+    centres = (np.arange(cells) + 0.5) * size / cells - 0.5
+    windows = np.exp(-0.5 * ((np.arange(size) - centres[:, None]) / (0.45 * pool)) ** 2)
+    return (windows / windows.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _pooled(x: Array, pool: int) -> Array:
+    """Pool the first two axes."""
+    for axis in (1, 0):
+        x = jnp.tensordot(_pooling(x.shape[1], pool), x, (1, 1), precision="highest")
+    return x
+
+
+def _responses(x: Array, filters: Array) -> Array:
+    """Filter (h, w, c, n) images into rectified, sharply tuned (h, w, filters, n) maps."""
+    h, w = x.shape[:2]
+    x = jnp.pad(x, ((1, 1), (1, 1), (0, 0), (0, 0)), mode="edge")[:, :, :, None, :]
+    taps = (x[i : i + h, j : j + w] * filters[i, j][:, None] for i in range(3) for j in range(3))
+    y = sum(taps, jnp.zeros((), x.dtype))
+    energy = jnp.mean(y**2, axis=3, keepdims=True) + 1e-12
+    return jnp.sum(nn.relu(y) * (y**2 / energy) * jnp.abs(y) * lax.rsqrt(energy), axis=2)
+
+
+class FilterEncoder(nn.Module):
+    """Map (n, h, w, c) images to pooled, contrast-normalised oriented edges.
+
+    Attributes:
+        size: Images are first resized to this height and width.
+        scales: A (pool, normalisation) pair for each scale: the pooling factor, and the
+            power of the local contrast to divide by. With no scales, the code is the pixels.
+    """
+
+    size: tuple[int, int]
+    scales: tuple[tuple[int, float], ...]
+
+    @nn.compact
+    def __call__(self, X: Array) -> list[Array]:
+        """Return the pixels, then the code at each scale, each with unit-length rows."""
+        n = len(X)
+        x = jax.image.resize(X, (n, *self.size, X.shape[3]), "linear")
+        codes = [x.reshape(n, -1)]
+        maps = _responses(x.transpose(1, 2, 3, 0), self.param("filters", lambda _: edge_filters()))
+        for pool, normalisation in self.scales:
+            y = _pooled(maps, pool)
+            contrast = jnp.sqrt(jnp.sum(y**2, axis=2, keepdims=True) + 1e-18)
+            y /= (contrast + 0.1 * contrast.mean(axis=(0, 1), keepdims=True)) ** normalisation
+            codes.append(y.reshape(-1, n).T)
+        return [unit_rows(code) for code in codes]
+
+
+class KernelEncoder(nn.Module):
+    """A dense layer of Gaussian units, mixed so that codes' inner products are a Gaussian kernel.
+
+    This is Nyström's approximation; it is exact when every sample is a landmark.
+    """
+
+    @nn.compact
+    def __call__(self, X: Array) -> Array:
+        landmarks, mixing = (self.get_variable("params", name) for name in ("landmarks", "mixing"))
+        return exact_matmul(gaussian_kernel(X, landmarks), mixing)
+
+
+def gaussian_kernel(X: Array, Y: Array) -> Array:
+    """Return exp(-‖x - y‖²) for all pairs of rows."""
+    squares = jnp.sum(X**2, axis=1)[:, None] + jnp.sum(Y**2, axis=1)[None, :]
+    return jnp.exp(jnp.minimum(2 * exact_matmul(X, Y.T) - squares, 0))

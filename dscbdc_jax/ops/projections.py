@@ -1,0 +1,25 @@
+"""Projections onto the feasible sets of DSC-BDC (Eqs. 5 and 6)."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from dscbdc_jax.ops.supports import DENSE, Support
+
+
+def clip_template(S: Array, c_max: ArrayLike, support: Support = DENSE) -> Array:
+    """Clip an already symmetric S to [0, c_max] and zero its diagonal."""
+    return support.off_diagonal(jnp.clip(S, 0.0, c_max))
+
+
+@jax.jit
+def project_C(S: Array, c_max: ArrayLike) -> Array:
+    """Return the nearest symmetric matrix with zero diagonal and entries in [0, c_max]."""
+    return clip_template((S + S.T) / 2, c_max)
+
+
+@jax.jit
+def project_D(S: Array, d_min: ArrayLike) -> Array:
+    """Return the nearest matrix with all entries at least d_min (Eq. 15)."""
+    return jnp.maximum(S, d_min)

@@ -1,0 +1,116 @@
+"""W of DSC-BDC's Eq. 20: the projector onto the k lowest eigenvectors of a Laplacian.
+
+Where the k-th eigenvalue is repeated, the trace that remains is shared evenly
+over its eigenspace, so that W does not depend on the order of the samples.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from dscbdc_jax.ops.eigen import lowest_eigenpairs, scrambled_block
+from dscbdc_jax.ops.graphs import components, laplacian
+from dscbdc_jax.ops.supports import DENSE, Support
+
+RESIDUAL_TOL = 1e-4
+_SPARE_VECTORS = 8
+
+
+class Projector(NamedTuple):
+    """W = V diag(weights) Vᵀ + Σ over blocks b of level_b · 1_b 1_bᵀ, never formed.
+
+    Attributes:
+        vectors: V, which is also the next solve's start.
+        weights: Each vector's share, from 0 to 1.
+        blocks: Each sample's block.
+        level: The value of the second term inside each sample's block.
+    """
+
+    vectors: Array
+    weights: Array
+    blocks: Array
+    level: Array
+
+    def entries(self, support: Support = DENSE) -> Array:
+        """Return W_ij at each pair."""
+        own, other = support.ends(self.blocks)
+        shared = jnp.where(own == other, support.ends(self.level)[0], 0)
+        return support.inner(self.vectors * jnp.sqrt(self.weights)[None, :]) + shared
+
+    def distances(self, support: Support = DENSE) -> Array:
+        """Return P_ij = W_ii + W_jj - 2 W_ij, which is all that the C update needs."""
+        diagonal = jnp.sum(self.vectors**2 * self.weights[None, :], axis=1) + self.level
+        own, other = support.ends(diagonal)
+        return own + other - 2 * self.entries(support)
+
+
+def block_width(n: int, k: int, exact: bool) -> int:
+    """Return how many vectors a projector holds."""
+    return n if exact else min(n, k + _SPARE_VECTORS)
+
+
+def partition_projector(blocks: Array, width: int, dtype: jnp.dtype) -> Projector:
+    """Project onto the indicators of a partition. One block for each sample gives W = I."""
+    n = blocks.shape[0]
+    level = 1 / jnp.bincount(blocks, length=n)[blocks].astype(dtype)
+    return Projector(
+        scrambled_block(n, width, dtype), jnp.zeros(width, dtype), blocks.astype(jnp.int32), level
+    )
+
+
+def _shares(values: Array, trace: Array | int, bound: Array) -> tuple[Array, Array]:
+    """Spread `trace` over ascending eigenvalues; also say whether a tie reaches the last."""
+    last = values[jnp.clip(trace - 1, 0, values.size - 1)]
+    tied = jnp.abs(values - last) <= 16 * jnp.finfo(values.dtype).eps * bound
+    below = (values < last) & ~tied
+    shares = jnp.where(tied, (trace - below.sum()) / tied.sum(), below)
+    return jnp.where(trace > 0, shares, 0).astype(values.dtype), tied[-1] & (trace > 0)
+
+
+def exact_projector(A: Array, k: int) -> Projector:
+    """Solve Eq. 19 for the graph A through `jnp.linalg.eigh`. Constant under `grad`."""
+    values, vectors = jnp.linalg.eigh(laplacian(lax.stop_gradient(A)))
+    weights, _ = _shares(values, k, values[-1])
+    return Projector(vectors, weights, jnp.zeros(values.size, jnp.int32), jnp.zeros_like(values))
+
+
+def warm_projector(A: Array, k: int, previous: Projector) -> tuple[Projector, Array]:
+    """Solve Eq. 19 for a symmetric graph A, starting from the previous answer.
+
+    The null space comes from A's connected components. With k or more of them
+    that is all. Otherwise the block solver supplies the remaining vectors, and
+    `eigh` takes over if it misses `RESIDUAL_TOL`.
+
+    Returns:
+        The projector, constant under `grad`, and whether `eigh` was needed.
+    """
+    A, start = lax.stop_gradient((A, previous.vectors))
+    n, width = start.shape
+    blocks = components(A, n)
+    count = jnp.sum(blocks == jnp.arange(n))
+    inverse_size = 1 / jnp.bincount(blocks, length=n)[blocks].astype(A.dtype)
+    degree = DENSE.degree(A)
+    bound = jnp.maximum(2 * degree.max(), jnp.finfo(A.dtype).eps)
+    wanted = k - count
+
+    def deflated(V: Array) -> Array:
+        means = jnp.zeros_like(V).at[blocks].add(V)[blocks] * inverse_size[:, None]
+        return degree[:, None] * V - DENSE.apply(A, V) + bound * means
+
+    # Without a little noise, a block that the old vectors miss could never be entered.
+    start = start + 1e-2 * scrambled_block(n, width, A.dtype)
+    values, vectors, residual = lowest_eigenpairs(
+        deflated, bound, start, wanted, tol=RESIDUAL_TOL, max_rounds=8, max_degree=24
+    )
+    failed = (residual > RESIDUAL_TOL) | _shares(values, wanted, bound)[1]
+
+    def decompose(_: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        null_space = jnp.where(blocks[:, None] == blocks[None, :], inverse_size[:, None], 0)
+        values, vectors = jnp.linalg.eigh(laplacian(A) + 2 * bound * null_space)
+        return jnp.array(False), values[:width], vectors[:, :width]
+
+    # A loop that runs at most once: under vmap, lax.cond would run eigh at every step.
+    _, values, vectors = lax.while_loop(lambda c: c[0], decompose, (failed, values, vectors))
+    level = inverse_size * jnp.minimum(1, k / count).astype(A.dtype)
+    return Projector(vectors, _shares(values, wanted, bound)[0], blocks, level), failed

@@ -1,0 +1,1 @@
+"""Whole jobs, from a dataset name or files to results on disk."""
