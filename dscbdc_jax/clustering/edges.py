@@ -7,24 +7,24 @@ from scipy import sparse
 from dscbdc_jax.ops.supports import Edges
 
 _WIDTH = 8
+_SMALL_GRAPH = 3000
+# Array lengths are multiples of this, whatever the device count, so checkpoints fit any mesh.
+SHARDS = 192
 
 
-def count_strips(graph: sparse.csr_array) -> int:
-    """Return how many strips hold the graph."""
-    return int(np.sum(-(-np.diff(graph.indptr) // _WIDTH)))
+def _padded(strips: int, n: int) -> int:
+    """Round up, so that similar small graphs share a compilation and large ones split evenly."""
+    if n <= _SMALL_GRAPH:
+        strips = 3 * n * 2 ** int(np.ceil(np.log2(max(strips / (3 * n), 1))))
+    return -(-strips // SHARDS) * SHARDS
 
 
-def to_edges(graph: sparse.csr_array, strips: int = 0) -> tuple[Edges, np.ndarray]:
-    """Return the support and weights of a graph whose pattern is symmetric.
-
-    Args:
-        graph: The graph, with no diagonal.
-        strips: Pad to at least this many, so that several graphs share one compilation.
-    """
+def to_edges(graph: sparse.csr_array) -> tuple[Edges, np.ndarray]:
+    """Return the support and weights of a graph with a symmetric pattern and no diagonal."""
     graph = graph.sorted_indices()
     n, counts = graph.shape[0], np.diff(graph.indptr)
     needed = -(-counts // _WIDTH)
-    rows = np.full(max(strips, needed.sum(), 1), n - 1, np.int32)
+    rows = np.full(_padded(max(needed.sum(), 1), n), n - 1, np.int32)
     rows[: needed.sum()] = np.repeat(np.arange(n), needed)
     first = (np.cumsum(needed) - needed) * _WIDTH
     places = np.repeat(first - graph.indptr[:-1], counts) + np.arange(graph.nnz)

@@ -52,21 +52,21 @@ def _iterative(A: Array, support: Support, n: int, count: int) -> tuple[Array, A
     )[:2]
 
 
-def spectrum(graph: Graph, count: int, strips: int = 0) -> Spectrum:
+def spectrum(graph: Graph, count: int) -> Spectrum:
     """Return the `count` lowest eigenpairs of a symmetric, non-negative graph.
 
     Args:
         graph: The affinity.
         count: How many pairs; fewer come back if the graph is smaller.
-        strips: Padding for a sparse graph, as in `to_edges`.
     """
+    graph = graph.astype(np.float32)
     n, is_dense = graph.shape[0], isinstance(graph, np.ndarray)
     if n <= max(_FULL_EIGH_SAMPLES * (3 if is_dense else 1), 8 * count):
         values, vectors = _full(graph if is_dense else graph.toarray())  # type: ignore[union-attr]
     elif is_dense:
         values, vectors = _iterative(graph, DENSE, n, count)
     else:
-        edges, weights = to_edges(graph, strips)
+        edges, weights = to_edges(graph)
         values, vectors = _iterative(weights, edges, n, count)
     return Spectrum(np.asarray(values)[:count].clip(0), np.asarray(vectors)[:, :count].copy())
 

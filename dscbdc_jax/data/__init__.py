@@ -1,1 +1,1 @@
-"""Benchmark loaders and synthetic data. Imports nothing else of the package."""
+"""Readers for users' files, benchmark loaders and synthetic data. Imports nothing else of ours."""

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from pymatreader import read_mat
 from sklearn.datasets import load_digits
 
 from dscbdc_jax.data.catalog import fetch
+from dscbdc_jax.data.arrays import as_rows, read_mat
 
 Fetch = Callable[[str], Path]
 
@@ -18,7 +18,7 @@ Fetch = Callable[[str], Path]
 class Dataset(NamedTuple):
     """Samples as rows, and true classes numbered from 0, for scoring only."""
 
-    X: Any
+    X: Any  # One array, or a list with one for each view.
     y: np.ndarray
 
     @property
@@ -28,7 +28,7 @@ class Dataset(NamedTuple):
 
 def _images(name: str, height: int = 32, width: int = 32) -> Callable[[Fetch], Dataset]:
     def read(get: Fetch) -> Dataset:
-        mat = read_mat(get(name), variable_names=["fea", "gnd"])
+        mat = read_mat(get(name))
         # MATLAB flattens column by column.
         return Dataset(mat["fea"].reshape(-1, width, height).swapaxes(1, 2), mat["gnd"])
 
@@ -37,7 +37,7 @@ def _images(name: str, height: int = 32, width: int = 32) -> Callable[[Fetch], D
 
 def _table(name: str) -> Callable[[Fetch], Dataset]:
     def read(get: Fetch) -> Dataset:
-        mat = read_mat(get(name), variable_names=["X", "Y"])
+        mat = read_mat(get(name))
         return Dataset(mat["X"], mat["Y"])
 
     return read
@@ -65,12 +65,26 @@ def _usps(get: Fetch) -> Dataset:
     return Dataset(X, np.concatenate([mat["trainlabels"], mat["testlabels"]]))
 
 
-def _mnist_test(get: Fetch) -> Dataset:
-    def idx(name: str, header: int) -> np.ndarray:
-        return np.frombuffer(gzip.decompress(get(name).read_bytes()), np.uint8, offset=header)
+def _idx(*prefixes: str) -> Callable[[Fetch], Dataset]:
+    def read(get: Fetch) -> Dataset:
+        def values(suffix: str, header: int) -> np.ndarray:
+            files = (gzip.decompress(get(prefix + suffix).read_bytes()) for prefix in prefixes)
+            return np.concatenate([np.frombuffer(file, np.uint8, offset=header) for file in files])
 
-    X = idx("t10k-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28)
-    return Dataset(X, idx("t10k-labels-idx1-ubyte.gz", 8))
+        X = values("-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28)
+        return Dataset(X, values("-labels-idx1-ubyte.gz", 8))
+
+    return read
+
+
+def _views(name: str, labels: str, *variables: str) -> Callable[[Fetch], Dataset]:
+    def read(get: Fetch) -> Dataset:
+        mat = read_mat(get(name))
+        y = mat[f"{labels}{{1}}"] if labels not in mat else mat[labels]
+        views = [X for name, X in mat.items() if name.split("{")[0] in variables]
+        return Dataset([X if X.shape[0] == y.size else X.T for X in views], y.ravel())
+
+    return read
 
 
 READERS: dict[str, Callable[[Fetch], Dataset]] = {
@@ -86,7 +100,17 @@ READERS: dict[str, Callable[[Fetch], Dataset]] = {
     "isolet": _table("Isolet.mat"),
     "lymphoma": _table("lymphoma.mat"),
     "usps": _usps,
-    "mnist_test": _mnist_test,
+    "mnist_test": _idx("t10k"),
+    "fashion_mnist": _idx("fashion-mnist/train", "fashion-mnist/t10k"),
+    "msrc": _views("MSRC-v5.mat", "y", "X"),
+    "3sources": _views("3Sources.mat", "truelabel", "data"),
+    "bbcsport": _views("BBCSport.mat", "truelabel", "data"),
+    "ngs": _views("NGs.mat", "truelabel", "data"),
+    "webkb": _views("WebKB.mat", "truelabel", "data"),
+    "handwritten": _views("HW.mat", "truelabel", "data"),
+    "100leaves": _views("100leaves.mat", "truelabel", "data"),
+    "prokaryotic": _views("prokaryotic.mat", "truth", "text", "proteome_comp", "gene_repert"),
+    "scene15": _views("Scene-15.mat", "Y", "X"),
 }
 
 
@@ -96,4 +120,5 @@ def load_dataset(name: str, seed: int = 0, data_dir: str | Path | None = None) -
         raise ValueError(f"Unknown dataset '{name}'. Choose from: {', '.join(READERS)}.")
     X, y = READERS[name](functools.partial(fetch, data_dir=data_dir))
     order = np.random.default_rng(seed).permutation(len(y))
-    return Dataset(X[order], np.unique(y, return_inverse=True)[1][order])
+    X = [as_rows(view)[order] for view in X] if isinstance(X, list) else X[order]
+    return Dataset(X, np.unique(y, return_inverse=True)[1][order])

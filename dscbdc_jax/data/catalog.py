@@ -8,14 +8,20 @@ import pooch
 
 
 class Source(NamedTuple):
-    """A published file and its SHA-256."""
+    """A published file with its checksum, and that of a copy which is only packed differently."""
 
     url: str
     checksum: str
+    repacked: str = ""
 
 
 def _github(repository: str, commit: str, path: str, sha256: str) -> Source:
     return Source(f"https://raw.githubusercontent.com/{repository}/{commit}/{path}", sha256)
+
+
+def _fashion(name: str, makers_md5: str, debian_md5: str) -> dict[str, Source]:
+    folder = "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion"
+    return {f"fashion-mnist/{name}": Source(f"{folder}/{name}", f"md5:{makers_md5}", debian_md5)}
 
 
 SOURCES = {
@@ -139,6 +145,26 @@ SOURCES = {
         "data/umist.mat",
         "aa1275727337744daa68ff0a32890759d0394205a60b23e3370df1489b371426",
     ),
+    **_fashion(
+        "train-images-idx3-ubyte.gz",
+        "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+        "cf8536b0aa1a6ac5fa3f23001093305c",
+    ),
+    **_fashion(
+        "train-labels-idx1-ubyte.gz",
+        "25c81989df183df01b3e8a0aad5dffbe",
+        "10bea18fdb374794d4bb42e356e600c9",
+    ),
+    **_fashion(
+        "t10k-images-idx3-ubyte.gz",
+        "bef4ecab320f06d8554ea6380940ec79",
+        "f78720b4224f21cce2f2ccf2d7a94c9a",
+    ),
+    **_fashion(
+        "t10k-labels-idx1-ubyte.gz",
+        "bb300cfdad3c16e7a12a480ee83cd310",
+        "0d30e22e447f3c33dab9ed536400ac01",
+    ),
 }
 _TIMEOUT_SECONDS = 5
 
@@ -156,12 +182,13 @@ def fetch(name: str, data_dir: str | Path | None = None) -> Path:
         ValueError: The file on disk or the download is not the published one.
         OSError: The download failed.
     """
-    url, checksum = SOURCES[name]
+    url, checksum, repacked = SOURCES[name]
     path = data_folder(data_dir) / name
     remedy = f"Get {name} from {url} and save it as {path}."
     if path.exists():
         # pooch would overwrite a file that differs, and it may be the user's own.
-        if pooch.file_hash(str(path)) != checksum:
+        algorithm, _, digest = checksum.rpartition(":")
+        if pooch.file_hash(str(path), algorithm or "sha256") not in (digest, repacked):
             raise ValueError(f"{path} is damaged or another file: its checksum differs. {remedy}")
         return path
     try:

@@ -18,7 +18,7 @@ _CALIBRATION_SAMPLES = 64
 
 
 class State(NamedTuple):
-    """The network's weights, the optimiser's state, and the key that draws batches."""
+    """The network's weights, the optimiser's state, and the raw key that draws batches."""
 
     params: Params
     opt_state: optax.OptState
@@ -49,7 +49,7 @@ def init(key: Array, X: Array, hp: Hyperparams, config: Config) -> State:
     F, encoder = Encoder(config.channels).init_with_output(encoder_key, batch)
     decoder = Decoder(config.channels, X.shape[1:]).init(decoder_key, F)
     params = {"encoder": encoder["params"], "decoder": decoder["params"]}
-    return State(params, config.optimizer(hp.learning_rate).init(params), key)
+    return State(params, config.optimizer(hp.learning_rate).init(params), jax.random.key_data(key))
 
 
 @functools.partial(jax.jit, static_argnames="config")

@@ -1,6 +1,7 @@
 """The two records that configure DSC-BDC and its relatives."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -41,6 +42,13 @@ class Hyperparams(NamedTuple):
 def adam(learning_rate: Scalar) -> optax.GradientTransformation:
     """Adam, with a term under its root that keeps the gradient of a whole step finite."""
     return optax.adam(learning_rate, eps_root=1e-16)
+
+
+@functools.cache
+def annealed_adam(steps: int) -> Callable[[Scalar], optax.GradientTransformation]:
+    """Return a factory of Adam whose rate warms up, then falls along a cosine over `steps`."""
+    shape = optax.warmup_cosine_decay_schedule(0.0, 1.0, min(200, steps // 10), max(steps, 1))
+    return lambda learning_rate: optax.adam(lambda count: learning_rate * shape(count), b2=0.99)
 
 
 @dataclasses.dataclass(frozen=True)

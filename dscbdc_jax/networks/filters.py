@@ -1,7 +1,6 @@
 """The default encoders, which are useful before any training."""
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -50,31 +49,36 @@ def _responses(x: Array, filters: Array) -> Array:
     return jnp.sum(nn.relu(y) * (y**2 / energy) * jnp.abs(y) * lax.rsqrt(energy), axis=2)
 
 
+def _normalised(y: Array, power: float) -> Array:
+    """Divide (h, w, maps, n) maps by a power of their local contrast."""
+    contrast = jnp.sqrt(jnp.sum(y**2, axis=2, keepdims=True) + 1e-18)
+    return y / (contrast + 0.1 * contrast.mean(axis=(0, 1), keepdims=True)) ** power
+
+
 class FilterEncoder(nn.Module):
-    """Map (n, h, w, c) images to pooled, contrast-normalised oriented edges.
+    """Map (n, h, w, c) images to unit-length codes of pooled, contrast-normalised edges.
 
     Attributes:
-        size: Images are first resized to this height and width.
-        scales: A (pool, normalisation) pair for each scale: the pooling factor, and the
-            power of the local contrast to divide by. With no scales, the code is the pixels.
+        pool: The pooling factor.
+        normalisation: The power of the local contrast to divide by.
     """
 
-    size: tuple[int, int]
-    scales: tuple[tuple[int, float], ...]
+    pool: int
+    normalisation: float
 
     @nn.compact
-    def __call__(self, X: Array) -> list[Array]:
-        """Return the pixels, then the code at each scale, each with unit-length rows."""
-        n = len(X)
-        x = jax.image.resize(X, (n, *self.size, X.shape[3]), "linear")
-        codes = [x.reshape(n, -1)]
-        maps = _responses(x.transpose(1, 2, 3, 0), self.param("filters", lambda _: edge_filters()))
-        for pool, normalisation in self.scales:
-            y = _pooled(maps, pool)
-            contrast = jnp.sqrt(jnp.sum(y**2, axis=2, keepdims=True) + 1e-18)
-            y /= (contrast + 0.1 * contrast.mean(axis=(0, 1), keepdims=True)) ** normalisation
-            codes.append(y.reshape(-1, n).T)
-        return [unit_rows(code) for code in codes]
+    def __call__(self, X: Array) -> Array:
+        maps = _responses(X.transpose(1, 2, 3, 0), self.param("filters", lambda _: edge_filters()))
+        y = _normalised(_pooled(maps, self.pool), self.normalisation)
+        return unit_rows(y.reshape(-1, len(X)).T)
+
+
+class GainEncoder(nn.Module):
+    """Weigh the columns of a table, starting evenly, and scale rows to unit length."""
+
+    @nn.compact
+    def __call__(self, X: Array) -> Array:
+        return unit_rows(X * self.param("gains", nn.initializers.ones, X.shape[1:])[None, :])
 
 
 class KernelEncoder(nn.Module):

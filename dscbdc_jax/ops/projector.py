@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from dscbdc_jax.ops.eigen import lowest_eigenpairs, scrambled_block
 from dscbdc_jax.ops.graphs import components, laplacian
-from dscbdc_jax.ops.supports import DENSE, Support
+from dscbdc_jax.ops.supports import DENSE, Dense, Support
 
 RESIDUAL_TOL = 1e-4
 _SPARE_VECTORS = 8
@@ -36,7 +36,7 @@ class Projector(NamedTuple):
         """Return W_ij at each pair."""
         own, other = support.ends(self.blocks)
         shared = jnp.where(own == other, support.ends(self.level)[0], 0)
-        return support.inner(self.vectors * jnp.sqrt(self.weights)[None, :]) + shared
+        return support.inner(self.vectors * self.weights[None, :], self.vectors) + shared
 
     def distances(self, support: Support = DENSE) -> Array:
         """Return P_ij = W_ii + W_jj - 2 W_ij, which is all that the C update needs."""
@@ -75,28 +75,38 @@ def exact_projector(A: Array, k: int) -> Projector:
     return Projector(vectors, weights, jnp.zeros(values.size, jnp.int32), jnp.zeros_like(values))
 
 
-def warm_projector(A: Array, k: int, previous: Projector) -> tuple[Projector, Array]:
+def warm_projector(
+    A: Array, k: int, previous: Projector, support: Support = DENSE, mask: Array | None = None
+) -> tuple[Projector, Array]:
     """Solve Eq. 19 for a symmetric graph A, starting from the previous answer.
 
     The null space comes from A's connected components. With k or more of them
     that is all. Otherwise the block solver supplies the remaining vectors, and
-    `eigh` takes over if it misses `RESIDUAL_TOL`.
+    on a dense graph `eigh` takes over if it misses `RESIDUAL_TOL`.
+
+    Args:
+        A: The weights on `support`.
+        k: The trace of W.
+        previous: The last answer.
+        support: The pairs on which A is given.
+        mask: False for isolated samples to leave out, such as padding.
 
     Returns:
-        The projector, constant under `grad`, and whether `eigh` was needed.
+        The projector, constant under `grad`, and whether the block solver fell short.
     """
     A, start = lax.stop_gradient((A, previous.vectors))
     n, width = start.shape
-    blocks = components(A, n)
-    count = jnp.sum(blocks == jnp.arange(n))
+    blocks = components(A, n, support)
+    mask = jnp.ones(n, bool) if mask is None else mask
+    count = jnp.maximum(jnp.sum(mask & (blocks == jnp.arange(n))), 1)
     inverse_size = 1 / jnp.bincount(blocks, length=n)[blocks].astype(A.dtype)
-    degree = DENSE.degree(A)
+    degree = support.degree(A)
     bound = jnp.maximum(2 * degree.max(), jnp.finfo(A.dtype).eps)
     wanted = k - count
 
     def deflated(V: Array) -> Array:
         means = jnp.zeros_like(V).at[blocks].add(V)[blocks] * inverse_size[:, None]
-        return degree[:, None] * V - DENSE.apply(A, V) + bound * means
+        return degree[:, None] * V - support.apply(A, V) + bound * means
 
     # Without a little noise, a block that the old vectors miss could never be entered.
     start = start + 1e-2 * scrambled_block(n, width, A.dtype)
@@ -110,7 +120,8 @@ def warm_projector(A: Array, k: int, previous: Projector) -> tuple[Projector, Ar
         values, vectors = jnp.linalg.eigh(laplacian(A) + 2 * bound * null_space)
         return jnp.array(False), values[:width], vectors[:, :width]
 
-    # A loop that runs at most once: under vmap, lax.cond would run eigh at every step.
-    _, values, vectors = lax.while_loop(lambda c: c[0], decompose, (failed, values, vectors))
-    level = inverse_size * jnp.minimum(1, k / count).astype(A.dtype)
+    if isinstance(support, Dense):
+        # A loop that runs at most once: under vmap, lax.cond would run eigh at every step.
+        _, values, vectors = lax.while_loop(lambda c: c[0], decompose, (failed, values, vectors))
+    level = mask * inverse_size * jnp.minimum(1, k / count).astype(A.dtype)
     return Projector(vectors, _shares(values, wanted, bound)[0], blocks, level), failed

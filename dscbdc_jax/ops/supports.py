@@ -36,8 +36,8 @@ class Support(Protocol):
     def apply(self, A: Array, V: Array) -> Array:
         """Multiply by an n x m block."""
 
-    def inner(self, U: Array) -> Array:
-        """Return the inner product of rows i and j of U at each pair."""
+    def inner(self, U: Array, V: Array) -> Array:
+        """Return the inner product of row i of U and row j of V at each pair."""
 
 
 class Dense(NamedTuple):
@@ -62,8 +62,8 @@ class Dense(NamedTuple):
     def apply(self, A: Array, V: Array) -> Array:
         return exact_matmul(A, V)
 
-    def inner(self, U: Array) -> Array:
-        return exact_matmul(U, U.T)
+    def inner(self, U: Array, V: Array) -> Array:
+        return exact_matmul(U, V.T)
 
 
 DENSE = Dense()
@@ -109,9 +109,9 @@ class Edges:
         terms = (A[:, p, None] * _rows(V, self.columns[:, p]) for p in range(A.shape[1]))
         return self._by_row(functools.reduce(jnp.add, terms))
 
-    def inner(self, U: Array) -> Array:
+    def inner(self, U: Array, V: Array) -> Array:
         own = _rows(U, self.rows)
-        return lax.map(lambda column: jnp.sum(own * _rows(U, column), axis=1), self.columns.T).T
+        return lax.map(lambda column: jnp.sum(own * _rows(V, column), axis=1), self.columns.T).T
 
     def _by_row(self, x: Array) -> Array:
         return jax.ops.segment_sum(

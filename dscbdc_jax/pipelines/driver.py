@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
@@ -12,10 +12,10 @@ import numpy as np
 from jax import Array, lax
 
 from dscbdc_jax.methods.descent import Info
+from dscbdc_jax.pipelines.monitor import QUIET, Monitor
+from dscbdc_jax.pipelines.sharding import gathered
 
 Step = Callable[..., tuple[Any, Info]]
-# Called between chunks with the stage's name, the steps done, the steps planned and the state.
-Callback = Callable[[str, int, int, Any], None]
 
 _MAX_CHUNK = 2048
 _CHUNK_SECONDS = 1.5
@@ -34,7 +34,7 @@ class History:
         loss: One entry for each step taken, with a column for each member of a sweep.
         change: The convergence measure, likewise.
         converged: Whether the measure fell below the tolerance.
-        seconds: Time spent in steps, without compilation and callbacks.
+        seconds: Time spent in steps, without compilation and monitoring.
     """
 
     stage: str
@@ -42,6 +42,13 @@ class History:
     change: np.ndarray
     converged: bool
     seconds: float
+
+    def member(self, index: int, count: int, tol: float) -> "History":
+        """Return the history of one of a batch's `count` members, up to its own convergence."""
+        below = np.flatnonzero(self.change[:, index] < tol)
+        rows = slice(below[0] + 1 if below.size else None)
+        columns = self.loss[rows, index], self.change[rows, index]
+        return History(self.stage, *columns, bool(below.size), self.seconds / count)
 
     def check(self) -> None:
         """Raise `NonFiniteLoss` if the stage diverged."""
@@ -53,23 +60,24 @@ class History:
             )
 
 
-@functools.partial(jax.jit, static_argnames=("step", "static"), donate_argnames="state")
+@functools.partial(jax.jit, static_argnames=("step", "static", "tol"), donate_argnames="state")
 def _chunk(
-    step: Step, static: tuple[Hashable, ...], state: Any, args: Any, count: int, tol: float
+    step: Step, static: tuple[Hashable, ...], tol: float, state: Any, args: Any, count: int, alive: Any
 ) -> tuple[Array, Array, Any, Info]:
     """Take up to `count` steps. The count is traced, so a stage compiles once."""
 
     def advance(carry: tuple[Array, Array, Any, Info]) -> tuple[Array, Array, Any, Info]:
-        done, _, state, log = carry
-        state, info = step(state, *args, *static)
+        done, alive, old, log = carry
+        state, info = step(old, *args, *static)
         log = jax.tree.map(lambda column, value: column.at[done].set(value), log, info)
-        alive = jnp.isfinite(info.loss + info.change) & (info.change >= tol)
-        return done + 1, alive.any(), state, log
+        if alive.ndim and tol:
+            # A member of a batch stops where it would have stopped alone.
+            state = jax.tree.map(lambda new, kept: jnp.where(alive, new.T, kept.T).T, state, old)
+        return done + 1, alive & jnp.isfinite(info.loss + info.change) & (info.change >= tol), state, log
 
-    info = jax.eval_shape(lambda: step(state, *args, *static)[1])
-    log = jax.tree.map(lambda x: jnp.zeros((_MAX_CHUNK, *x.shape), x.dtype), info)
-    start = jnp.array(0), jnp.array(True), state, log
-    return lax.while_loop(lambda carry: carry[1] & (carry[0] < count), advance, start)
+    column = jnp.zeros((_MAX_CHUNK, *alive.shape), float)
+    start = jnp.array(0), alive, state, Info(column, column)
+    return lax.while_loop(lambda carry: carry[1].any() & (carry[0] < count), advance, start)
 
 
 def run(
@@ -81,7 +89,8 @@ def run(
     *,
     steps: int,
     tol: float = 0.0,
-    callbacks: Sequence[Callback] = (),
+    monitor: Monitor = QUIET,
+    batch: tuple[int, ...] = (),
 ) -> tuple[Any, History]:
     """Repeat `state, info = step(state, *args, *static)`.
 
@@ -97,19 +106,36 @@ def run(
         static: Hashable arguments, such as a `Config`.
         steps: The most steps to take.
         tol: The convergence tolerance.
-        callbacks: Each is called after every chunk.
+        monitor: Hears of every chunk, and may supply the state to resume from.
+        batch: The shape of the loss, if the step is batched.
     """
     if steps == 0:
-        return state, History(stage, np.zeros(0), np.zeros(0), False, 0.0)
-    chunk = _chunk.lower(step, static, state, args, 1, float(tol)).compile()
-    logs, done, seconds, alive, count = [], 0, 0.0, True, 2
-    while alive and done < steps:
+        return state, History(stage, np.zeros((0, *batch)), np.zeros((0, *batch)), False, 0.0)
+    logs, seconds, alive = [], 0.0, np.ones(batch, bool)
+    if kept := monitor.recall(stage):
+        logs, seconds, alive = [kept[:2]], float(kept[2]), kept[3]
+        stored = jax.tree.unflatten(jax.tree.structure(state), kept[4:])
+        state = jax.tree.map(_placed_like, state, stored)
+    done, count = sum(len(log[0]) for log in logs), 2
+    chunk = _chunk.lower(step, static, float(tol), state, args, 1, alive).compile()
+    while alive.any() and done < steps:
         start = time.perf_counter()
-        taken, alive, state, log = chunk(state, args, min(count, steps - done), float(tol))
-        logs.append([np.asarray(column)[: int(taken)] for column in log])
-        done, seconds = done + int(taken), seconds + time.perf_counter() - start
-        count = int(np.clip(_CHUNK_SECONDS * done / seconds, 1, _MAX_CHUNK))
-        for callback in callbacks:
-            callback(stage, done, steps if alive else done, state)
-    loss, change = map(np.concatenate, zip(*logs, strict=True))
+        taken, going, state, log = chunk(state, args, min(count, steps - done), alive)
+        taken, alive, log = gathered((taken, going, log))
+        logs.append([column[:taken] for column in log])
+        done += int(taken)
+        seconds += time.perf_counter() - start
+        # Processes must agree on the count, and their clocks do not.
+        pace = _CHUNK_SECONDS * done / seconds if jax.process_count() == 1 else done
+        count = int(np.clip(pace, 1, _MAX_CHUNK))
+        logs = [list(map(np.concatenate, zip(*logs, strict=True)))]
+        record = [*logs[0], np.array(seconds), alive, *jax.tree.leaves(state)]
+        monitor.keep(stage, record, finished=not alive.any() or done == steps)
+        monitor.progress(stage, done, steps if alive.any() else done)
+    loss, change = logs[0]
     return state, History(stage, loss, change, bool(np.all(change[-1] < tol)), seconds)
+
+
+def _placed_like(model: Array, stored: np.ndarray) -> Array:
+    """Lay a stored array out over the devices of this run, however many the last one had."""
+    return jax.make_array_from_callback(stored.shape, model.sharding, stored.__getitem__)

@@ -1,0 +1,39 @@
+"""From each sample's strongest coefficients to a sparse graph."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+_BLOCK_ROWS = 8192
+
+
+def neighbour_graph(index: np.ndarray, strength: np.ndarray, count: int) -> sparse.csr_array:
+    """Keep the first `count` neighbours of each sample, scale them to sum to 1, and symmetrise."""
+    n = len(index)
+    other = index != np.arange(n)[:, None]
+    kept = other & (np.cumsum(other, axis=1) <= count) & (strength > 1e-6 * strength.max(initial=0))
+    pairs = np.nonzero(kept)[0].astype(np.int32), index[kept].astype(np.int32)
+    Z = normalize(sparse.csr_array((strength[kept], pairs), (n, n)), "l1")
+    return sparse.csr_array((Z + Z.T) / 2)
+
+
+def shared_neighbours(A: sparse.csr_array, power: float) -> sparse.csr_array:
+    """Weight each edge by a power of the overlap of its ends' neighbourhoods.
+
+    An edge inside a cluster closes many triangles, and a stray one closes few.
+    """
+    B = normalize((A + sparse.diags_array(A.max(axis=1).toarray().ravel())).sqrt().tocsr())
+    columns = B.T.tocsr()
+    blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, A.shape[0], _BLOCK_ROWS))
+    parts = [(B[rows] @ columns).multiply(A[rows] > 0).power(power) * A[rows] for rows in blocks]
+    weighted = sparse.vstack(parts, "csr")
+    weighted = sparse.csr_array(weighted + weighted.T)
+    return weighted * np.float32(A.shape[0] / (weighted.sum() or 1))
+
+
+def edge_distances(graph: sparse.csr_array, points: np.ndarray) -> np.ndarray:
+    """Return ‖u_i - u_j‖² / 2 on each stored edge, for the points scaled to unit length."""
+    U, (i, j) = normalize(points), graph.tocoo().coords
+    steps = range(0, max(len(i), 1), 16 * _BLOCK_ROWS)
+    gaps = (U[i[s : s + steps.step]] - U[j[s : s + steps.step]] for s in steps)
+    return np.concatenate([np.einsum("ij,ij->i", gap, gap) / 2 for gap in gaps])

@@ -1,0 +1,196 @@
+"""A table's columns sorted into ids, labels and features. Nothing doubtful is used in silence."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dscbdc_jax.data import numerals
+from dscbdc_jax.data.grids import Grid, Row, read_grid
+from dscbdc_jax.data.sources import LABEL_NAME, ReadOptions, Source, check_bytes, listed
+
+_ID_NAME = re.compile(
+    r"|#|id|no\.?|name|index|key|unnamed: 0|(sample|subject|patient|cell|file|image|gene|probe|row)s?"
+    r"[ _.-]?(id|name|no|number|symbol)?|barcode|symbol",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|summe|mean|average", re.IGNORECASE)
+_BLOCK_CELLS = 1 << 20
+_MOST_CLASSES = 30
+
+
+def _has_header(rows: Sequence[list[str]]) -> bool:
+    first, body = rows[0], rows[1:]
+    numeric = [
+        2 * sum(map(numerals.is_number, column)) > len(column)
+        for column in itertools.zip_longest(*body, fillvalue="")
+    ]
+    above = [cell.strip() for cell, is_numeric in zip(first, numeric, strict=False) if is_numeric]
+    words = [x for x in above if not numerals.is_number(x) and not numerals.is_missing(x)]
+    if words or not above or (_ID_NAME.fullmatch(first[0].strip()) and not numeric[0]):
+        return True
+    if above == [str(i) for i in range(len(above))] and len(above) > 1:
+        return True
+    if above[0] == "" and above[1:] == [str(i) for i in range(len(above) - 1)]:
+        return True
+
+    def ordered(cells: Sequence[str]) -> bool:
+        values = [numerals.parse(x.replace(",", "."), ".") for x in cells if numerals.is_number(x)]
+        steps = np.diff(np.array(values, float))
+        even = len(steps) >= 2 and steps[0] != 0 and np.all(steps == steps[0])
+        return bool(even or (len(steps) >= 6 and (np.all(steps > 0) or np.all(steps < 0))))
+
+    if ordered(first) and 2 * sum(map(ordered, body)) < len(body):
+        raise ValueError(
+            "its first row may be data or column names, such as wavelengths. "
+            "Pass --header or --noheader"
+        )
+    return False
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _positions(names: Sequence[str], wanted: Sequence[str | None]) -> list[int]:
+    """Find columns by name, in any letter case. In a file with no header, names are 1, 2, ..."""
+    targets = {_folded(name) for name in wanted if name is not None}
+    return [j for j, name in enumerate(names) if _folded(name) in targets]
+
+
+def _looks_like_ids(cells: Sequence[str]) -> bool:
+    """Say whether distinct cells are names, zero-padded numbers or a running count."""
+    cells = [cell.strip() for cell in cells]
+    if len(set(cells)) < len(cells):
+        return False
+    if 2 * sum(map(numerals.is_number, cells)) <= len(cells):
+        return True
+    whole = all(cell.isascii() and cell.isdigit() for cell in cells)
+    counting = whole and len(cells) > 4 and np.ptp([int(x) for x in cells]) == len(cells) - 1
+    return counting or any(re.fullmatch(r"0\d+", cell) for cell in cells)
+
+
+def _id_position(names: list[str], body: Sequence[Row], taken: list[int], options: ReadOptions) -> int | None:
+    if chosen := _positions(names, [options.id_column]):
+        return chosen[0]
+    if options.id_column:
+        raise ValueError(f"it has no column '{options.id_column}', only {listed(names)}")
+    free = [j for j in range(len(names)) if j not in taken and any(_cell(r, j).strip() for r in body)]
+    for j in free:
+        if re.fullmatch(r"(sample[ _.-]?)?id", _folded(names[j])):
+            return j
+    if not free:
+        return None
+    name, cells = _folded(names[free[0]]), [_cell(row, free[0]) for row in body]
+    fractional = any(numerals.is_number(x) and re.search(r"[.,]", x) for x in cells)
+    named = (_ID_NAME.fullmatch(name) or name.endswith(("_id", " id"))) and not fractional
+    return free[0] if named or _looks_like_ids(cells) else None
+
+
+def _cell(row: Row, j: int) -> str:
+    return row[1][j] if j < len(row[1]) else ""
+
+
+def _blocks(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], np.ndarray]]:
+    while block := list(itertools.islice(rows, max(256, _BLOCK_CELLS // width))):
+        for line, cells in block:
+            if len(cells) != width:
+                if any(map(str.strip, cells[width:])) or (len(cells) < width and any(cells[1:])):
+                    raise ValueError(f"line {line} has {len(cells)} cells, and the table {width}")
+                if len(cells) < width:
+                    raise ValueError(f"line {line} holds only '{cells[0][:40]}'. Remove it")
+                del cells[width:]
+        yield [line for line, _ in block], np.array([cells for _, cells in block], object)
+
+
+def _refuse_classes(X: np.ndarray, names: list[str], options: ReadOptions) -> None:
+    """Stop at a column that is named like a class, or is a lone whole-number code at an edge."""
+    whole = np.all((np.round(X) == X) | np.isnan(X), axis=0)
+    kept = _positions(names, options.keep_columns)
+    for j, name in enumerate(names):
+        lone = whole[j] and whole.sum() == 1 and len(names) > 2 and j in (0, len(names) - 1)
+        coded = lone and 1 < len(np.unique(X[:, j])) <= min(_MOST_CLASSES, len(X) // 3)
+        named = LABEL_NAME.fullmatch(name.strip()) and whole[j]
+        coordinate = _folded(name)[:1] == "y" and _positions(names, ["x" + _folded(name)[1:]])
+        if j not in kept and (coded or (named and not coordinate)):
+            raise ValueError(
+                f"column '{name}' looks like a class. Pass --label_column='{name}' to score against "
+                f"it, --ignore_columns='{name}' to drop it, or --keep_columns='{name}' to use it"
+            )
+
+
+def _fill(X: np.ndarray, names: list[str], lines: list[int], options: ReadOptions) -> list[str]:
+    """Settle empty cells in place. A row with no value at all stays, as a missing sample."""
+    gaps = np.isnan(X)
+    gaps[gaps.all(axis=1)] = False
+    if not gaps.any():
+        return []
+    if not options.fill_missing:
+        i, j = np.argwhere(gaps)[0]
+        raise ValueError(
+            f"column '{names[j]}' has no value on line {lines[i]}. Pass --fill_missing to use "
+            f"column medians, or --ignore_columns='{names[j]}'"
+        )
+    for j in np.flatnonzero(gaps.any(axis=0)):
+        X[gaps[:, j], j] = np.nanmedian(X[:, j])
+    return [f"filled {gaps.sum():,} empty cells with their column's median"]
+
+
+def _layout(grid: Grid, options: ReadOptions) -> tuple[list[str], list[Row], bool]:
+    """Return the column names, the first rows of data, and whether a header gave the names."""
+    rows = [cells for _, cells in grid.head]
+    header = _has_header(rows) if options.header is None else options.header
+    if len(rows) <= header:
+        raise ValueError("it has no rows of data")
+    names = list(rows[0]) if header else [str(j + 1) for j in range(len(rows[0]))]
+    while len(names) > len(rows[-1]) and not names[-1].strip():
+        names.pop()
+    return names, grid.head[header:], header
+
+
+def read_table(path: Path, options: ReadOptions) -> Source:
+    """Read a CSV, TSV or XLSX file. Error messages continue "Cannot read FILE: "."""
+    grid = read_grid(path, options)
+    names, body, header = _layout(grid, options)
+    label, ignored = (_positions(names, x) for x in ([options.label_column], options.ignore_columns))
+    id_ = _id_position(names, body, label + ignored + _positions(names, options.keep_columns), options)
+    used = sorted(set(range(len(names))) - {id_, *label, *ignored})
+    decimal, lines, parts = options.decimal, [], []
+    texts: dict[int | None, list[str]] = {j: [] for j in (id_, *label[:1]) if j is not None}
+    for numbers, cells in _blocks(itertools.chain(body, grid.rest), len(names)):
+        features = cells[:, used]
+        if not decimal and re.search("[.,]", "".join(features.flat)):
+            marked = (x for x in features.flat if "." in x or "," in x)
+            decimal = numerals.decimal_mark(itertools.islice(marked, 2000), grid.separator)
+        values, text = numerals.parse_block(features, decimal or ".")
+        if text.any():
+            i, j = np.argwhere(text)[0]
+            name = names[used[j]].strip()
+            raise ValueError(
+                f"column '{name}' holds '{features[i, j][:40]}' on line {numbers[i]}, which is not a "
+                f"finite number. Correct it, or pass --ignore_columns='{name}', --label_column or --id_column"
+            )
+        lines += numbers
+        parts.append(values)
+        check_bytes(path, 8 * len(lines) * len(used))
+        for j, column in texts.items():
+            column += cells[:, j].tolist()
+    X, ids, notes = np.concatenate(parts), texts.get(id_), grid.notes
+    if ids and _SUMMARY.fullmatch(ids[-1].strip()):
+        raise ValueError(f"line {lines[-1]}, '{ids[-1]}', looks like a summary, not a sample. Remove it")
+    empty = np.isnan(X).all(axis=0)
+    skipped = [names[j] for j in ignored] + [names[j] for j in np.array(used, int)[empty] if names[j]]
+    columns = [names[j].strip() for j in np.array(used, int)[~empty]]
+    X = X[:, ~empty] if empty.any() else X
+    if not columns:
+        raise ValueError("it has no column of numbers")
+    if not options.transpose:
+        _refuse_classes(X, columns, options)
+    notes += _fill(X, columns, lines, options)
+    notes += [f"ids from column '{names[id_].strip()}'"] if id_ is not None else []
+    notes += [f"skipped the columns {listed(skipped)}"] if skipped else []
+    notes += ["no header row"] * (not header) + ["decimal commas"] * (decimal == ",")
+    labels = np.array([x.strip() for x in texts[label[0]]]) if label else None
+    return Source(path.name, X, ids, columns if header else None, labels, tuple(notes))

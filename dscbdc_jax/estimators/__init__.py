@@ -1,0 +1,1 @@
+"""scikit-learn classes: they validate, call a pipeline and expose its results."""

@@ -1,0 +1,39 @@
+"""Ridge regression of samples on one another, which most methods here start from."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.linalg import cho_factor, cho_solve
+from jax.typing import ArrayLike
+
+from dscbdc_jax.ops.products import exact_matmul
+from dscbdc_jax.ops.supports import DENSE
+
+
+@jax.jit
+def gram(F: Array) -> Array:
+    """Return the inner products of F's rows."""
+    return exact_matmul(F, F.T)
+
+
+@jax.jit
+def ridge_inverse(G: Array, ridge: ArrayLike) -> Array:
+    """Return (G + ridge I)⁻¹. A ridge below G's rounding error is raised to it."""
+    eye = jnp.eye(len(G), dtype=G.dtype)
+    floor = jnp.finfo(G.dtype).eps * (jnp.trace(G) + 1)
+    return cho_solve(cho_factor(G + jnp.maximum(ridge, floor) * eye), eye)
+
+
+@jax.jit
+def ridge_codes(G: Array, ridge: ArrayLike) -> Array:
+    """Minimise ‖F - ZᵀF‖² + ridge ‖Z‖² over Z with a zero diagonal, given G = FFᵀ."""
+    P = ridge_inverse(G, ridge)
+    return DENSE.off_diagonal(-P / jnp.diag(P)[None, :])
+
+
+@jax.jit
+def ridge_keys(F: Array, ridge: ArrayLike) -> Array:
+    """Return K such that K f is the ridge code of any sample f over the rows of F."""
+    if F.shape[0] <= F.shape[1]:
+        return exact_matmul(ridge_inverse(gram(F), ridge), F)
+    return exact_matmul(F, ridge_inverse(gram(F.T), ridge))

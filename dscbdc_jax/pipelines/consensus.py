@@ -1,0 +1,86 @@
+"""Blend the best candidates' graphs into the problem that the alternation solves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from dscbdc_jax.clustering.edges import SHARDS, to_edges
+from dscbdc_jax.clustering.neighbourhoods import edge_distances
+from dscbdc_jax.methods.multiview import Problem
+from dscbdc_jax.ops.projector import Projector, block_width
+from dscbdc_jax.ops.ridge import ridge_keys
+from dscbdc_jax.pipelines.survey import Trial
+
+_BALANCING_ROUNDS = 3
+_BLOCK_EDGES = 16_384
+# Added to each view's draw on an edge, in units of its mean draw, so that none is undefined.
+_EVEN_SHARE = 0.1
+
+
+def _balanced(graph: sparse.csr_array) -> sparse.csr_array:
+    """Even out the degrees, so that Eq. 20's unnormalised Laplacian has no cheap sample to cut."""
+    for _ in range(_BALANCING_ROUNDS):
+        scale = sparse.diags_array((graph.sum(axis=1) + 1e-12) ** -0.5)
+        graph = scale @ graph @ scale
+    return graph.tocsr()
+
+
+def blend(trials: Sequence[Trial], shares: np.ndarray, k: int, sharpness: float) -> sparse.csr_array:
+    """Average the graphs, and weaken each edge by how far apart the trials place its ends."""
+    graph = sum(trial.graph * share for trial, share in zip(trials, shares, strict=True))
+    distances = np.array([edge_distances(graph, trial.spectrum.vectors[:, :k]) for trial in trials])
+    graph.data *= np.exp(-sharpness * shares @ distances)  # type: ignore[union-attr]
+    return graph.astype(np.float32)  # type: ignore[union-attr]
+
+
+def _pair_products(graph: sparse.csr_array, F: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Return the mean of an edge's two ridge coefficients, where it is positive."""
+    i, j = graph.tocoo().coords
+    blocks = (slice(start, start + _BLOCK_EDGES) for start in range(0, max(len(i), 1), _BLOCK_EDGES))
+    return np.concatenate([np.einsum("ij,ij->i", F[i[e]], keys[j[e]]) for e in blocks])
+
+
+def split_by_view(
+    graph: sparse.csr_array, codes: Sequence[np.ndarray], weights: np.ndarray, ridge: float, signed: bool
+) -> list[np.ndarray]:
+    """Divide each edge among the views, by how strongly each view's own ridge code draws it.
+
+    Returns:
+        Each view's values on the stored edges. Their weighted mean is the graph.
+    """
+    if len(codes) == 1:
+        return [graph.data]
+    draws, described = [], []
+    for F in codes:
+        products = _pair_products(graph, F, np.asarray(ridge_keys(F, ridge)))
+        draw = np.abs(products) if signed else products.clip(0)
+        has = F.any(axis=1)
+        both = np.logical_and(*(has[end] for end in graph.tocoo().coords)) + 1e-6
+        draws.append(draw / (draw @ both / (both.sum() or 1) or 1) + _EVEN_SHARE)
+        described.append(both)
+    w = weights[:, None] * np.array(described)
+    return list(graph.data * np.array(draws) * w.sum(axis=0) / np.sum(w * draws, axis=0))
+
+
+def pose(
+    graph: sparse.csr_array, values: Sequence[np.ndarray], presence: np.ndarray, prior: np.ndarray
+) -> Problem:
+    """Lay out each view's values on a graph's edges, padded with samples that no view describes."""
+    n = graph.shape[0]
+    padding = -n % SHARDS
+    indptr, shape = np.pad(graph.indptr, (0, padding), "edge"), (n + padding,) * 2
+    laid = [to_edges(sparse.csr_array((data, graph.indices, indptr), shape)) for data in values]
+    edges, anchors = laid[0][0], np.array([A for _, A in laid])
+    anchors = (anchors + anchors.reshape(len(laid), -1)[:, edges.mirror]) / 2
+    presence = np.pad(presence.astype(np.float32), ((0, 0), (0, padding)))
+    return Problem(anchors, edges, presence, prior.astype(np.float32))  # type: ignore[arg-type]
+
+
+def first_projector(vectors: np.ndarray, n: int) -> Projector:
+    """Return the W of k eigenvectors, padded to n samples."""
+    k = vectors.shape[1]
+    V = np.random.default_rng(0).normal(0, n**-0.5, (n, block_width(n, k, False))).astype("f4")
+    V[:, :k] = np.pad(vectors, ((0, n - len(vectors)), (0, 0)))
+    weights = (np.arange(V.shape[1]) < k).astype(np.float32)
+    return Projector(V, weights, np.zeros(n, np.int32), np.zeros(n, np.float32))  # type: ignore[arg-type]

@@ -1,0 +1,140 @@
+"""Encoders as plain data: a chain of layers, each a kind, JSON options and arrays.
+
+A saved model stores these chains. So a kind's meaning is fixed once released;
+to change it, add another kind.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import traverse_util
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from dscbdc_jax.networks.autoencoder import Encoder
+from dscbdc_jax.networks.filters import FilterEncoder, KernelEncoder
+from dscbdc_jax.pipelines.samples import View, flat, row_blocks
+
+_BATCH_SIZE = 256
+_BATCH_VALUES = 1 << 22
+
+
+class Layer(NamedTuple):
+    """One step of an encoder."""
+
+    kind: str
+    options: Mapping[str, Any] = {}
+    arrays: Mapping[str, np.ndarray] = {}
+
+    def __call__(self, X: View) -> View:
+        return KINDS[self.kind](X, **self.options, **self.arrays)
+
+
+class Code(NamedTuple):
+    """A chain of layers, with its output F on the training samples."""
+
+    chain: tuple[Layer, ...]
+    F: View
+
+    def then(self, *layers: Layer) -> "Code":
+        """Extend the chain."""
+        return Code((*self.chain, *layers), encode(layers, self.F))
+
+
+def encode(chain: Sequence[Layer], X: View) -> View:
+    """Run a chain."""
+    return functools.reduce(lambda F, layer: layer(F), chain, X)
+
+
+def _by_blocks(function: Callable[[View], np.ndarray], X: View) -> np.ndarray:
+    """Work in float64 on a few rows at a time, and return float32."""
+    parts = (function(X[rows].astype(float)).astype(np.float32) for rows in row_blocks(X))
+    return np.concatenate(list(parts))
+
+
+def _dense(X: View) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+@functools.partial(jax.jit, static_argnames="module")
+def _forward(module: Any, params: Any, X: np.ndarray) -> Any:
+    return module.apply({"params": params}, X)
+
+
+def in_batches(module: Any, params: Any, X: np.ndarray, size: int = _BATCH_SIZE) -> np.ndarray:
+    """Apply a Flax module in batches of one shape, so that any number of rows compiles once."""
+    size, params = max(1, min(size, _BATCH_VALUES // X[0].size)), jax.device_put(params)
+    out = np.empty(0)
+    for start in range(0, len(X), size):
+        rows = np.minimum(np.arange(start, start + size), len(X) - 1)
+        batch = np.asarray(_forward(module, params, X[rows].astype(np.float32, copy=False)))
+        out = out if start else np.empty((len(X), *batch.shape[1:]), np.float32)
+        out[start : start + size] = batch[: len(X) - start]
+    return out
+
+
+def _scale(X: View, divisor: float) -> np.ndarray:
+    return _by_blocks(lambda rows: _dense(rows) / divisor, X)
+
+
+def _standardise(X: View, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    return _by_blocks(lambda rows: (_dense(rows) - centre) / spread, flat(X))
+
+
+def _counts(X: View, idf: np.ndarray) -> sparse.csr_array:
+    X = sparse.csr_array(flat(X), dtype=float)
+    return normalize((X.sign() * abs(X).sqrt() * idf[None, :]).tocsr())
+
+
+def _project(X: View, axes: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    return np.asarray(X @ axes - offset, np.float32)
+
+
+def _unit(X: View) -> np.ndarray:
+    return normalize(flat(X))
+
+
+def _images(X: np.ndarray, size: Sequence[int], divisor: float) -> np.ndarray:
+    """Resize to (n, *size, channels)."""
+    X = X.reshape(*X.shape[:3], -1)
+    down, across = map(_resampling, X.shape[1:3], size)
+    return _by_blocks(
+        lambda rows: np.einsum("nhwc,ih,jw->nijc", rows / divisor, down, across, optimize=True), X
+    )
+
+
+def _resampling(old: int, new: int) -> np.ndarray:
+    """Return the (new, old) weights of linear interpolation, widened when shrinking."""
+    centres = (np.arange(new) + 0.5) * old / new - 0.5
+    weights = np.maximum(1 - np.abs(np.arange(old) - centres[:, None]) / max(old / new, 1), 0)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _edges(X: np.ndarray, mirrored: bool, filters: np.ndarray, **shape: Any) -> np.ndarray:
+    apply = functools.partial(in_batches, FilterEncoder(**shape), {"filters": filters})
+    return apply(X) + apply(X[:, :, ::-1]) if mirrored else apply(X)
+
+
+def _kernel(X: np.ndarray, width: float, **params: np.ndarray) -> np.ndarray:
+    return in_batches(KernelEncoder(), params, X / np.float32(width))
+
+
+def _autoencoder(X: np.ndarray, channels: Sequence[int], **weights: np.ndarray) -> np.ndarray:
+    return in_batches(Encoder(tuple(channels)), traverse_util.unflatten_dict(weights, "/"), X)
+
+
+KINDS: dict[str, Callable[..., View]] = {
+    "scale": _scale,
+    "divide": lambda X, divisor: X / divisor,
+    "standardise": _standardise,
+    "counts": _counts,
+    "project": _project,
+    "unit": _unit,
+    "images": _images,
+    "edges": _edges,
+    "kernel": _kernel,
+    "autoencoder": _autoencoder,
+}

@@ -1,0 +1,186 @@
+"""A method as a list of stages. Single fits and sweeps both run these plans."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dscbdc_jax.clustering.affinity import Refinement, plain_affinity, refined_affinity
+from dscbdc_jax.clustering.spectral import Graph, assign, spectrum
+from dscbdc_jax.pipelines import driver
+from dscbdc_jax.pipelines.monitor import QUIET, Monitor
+from dscbdc_jax.pipelines.samples import Samples
+
+# None stands for a value that the plan derives from the data.
+Settings = Mapping[str, float | None]
+
+
+class Job(NamedTuple):
+    """All that a stage may read."""
+
+    samples: Samples
+    k: int
+    seed: int
+    settings: Settings
+    monitor: Monitor = QUIET
+
+
+class Setup(NamedTuple):
+    """The arguments of `step(state, data, hp, *static)`, and host values for later stages."""
+
+    state: Any = None
+    data: Any = None
+    hp: Any = None
+    static: tuple[Hashable, ...] = ()
+    context: Any = None
+
+
+class Stage(NamedTuple):
+    """One phase of a fit.
+
+    Attributes:
+        name: Shown in progress bars and errors.
+        reads: The settings it depends on, and "seed" if it draws random numbers.
+            A sweep shares the stage among members that agree on these.
+        start: Makes its setup from the job and the finished setup of the stage before.
+        step: A pure function for the driver to repeat, if the stage iterates.
+        steps: The most steps to take.
+        tol: The convergence tolerance.
+    """
+
+    name: str
+    reads: tuple[str, ...]
+    start: Callable[[Job, Setup], Setup]
+    step: driver.Step | None = None
+    steps: int = 0
+    tol: float = 0.0
+
+
+class Outcome(NamedTuple):
+    """What a plan ends with, in the order of `Samples`.
+
+    Attributes:
+        Z: Coefficients, whose column j expresses sample j. None if the method has none.
+        label: Makes labels from a seed, for a method that does not cluster a graph.
+        template: The block-diagonal C, if there is one.
+        view_weights: Each view's share of Z.
+        predictor: Makes a `Predictor` from the labels.
+        notes: Facts about the fit for people to read; JSON values only.
+    """
+
+    Z: Graph | None
+    label: Callable[[int], np.ndarray] | None = None
+    template: Graph | None = None
+    view_weights: np.ndarray | None = None
+    predictor: Callable[[np.ndarray], Any] | None = None
+    notes: Mapping[str, Any] = {}
+
+
+class Plan(NamedTuple):
+    """A method with its constants chosen.
+
+    Attributes:
+        stages: Run in order.
+        settings: Each real-valued setting's default.
+        finish: Reads the outcome from the last stage.
+        affinity: The one that labels come from, "plain" or "refined".
+        refinement: The constants of the refined affinity.
+        merge_duplicates: Whether copies of a sample count once.
+        max_samples: The most samples it takes.
+    """
+
+    stages: tuple[Stage, ...]
+    settings: Settings
+    finish: Callable[[Job, Setup], Outcome]
+    affinity: str = "plain"
+    refinement: Refinement = Refinement()  # noqa: RUF009
+    merge_duplicates: bool = False
+    max_samples: int = 12_000
+
+    def with_settings(self, settings: Settings) -> "Plan":
+        """Return a plan with other defaults, after checking their names and values."""
+        for name, value in settings.items():
+            if name not in self.settings:
+                known = ", ".join(self.settings) or "none"
+                raise ValueError(f"Unknown setting '{name}'. This method's settings: {known}.")
+            if value is not None and not (math.isfinite(value) and value >= 0):
+                raise ValueError(f"{name} must be finite and at least 0, got {value}.")
+        given = {name: None if x is None else float(x) for name, x in settings.items()}
+        return self._replace(settings={**self.settings, **given})
+
+
+class Fit(NamedTuple):
+    """A finished plan."""
+
+    plan: Plan
+    job: Job
+    outcome: Outcome
+    histories: list[driver.History]
+
+    def affinity(self, name: str | None = None) -> Graph:
+        """Return the "plain" or "refined" affinity, by default the plan's own."""
+        if (name or self.plan.affinity) == "refined":
+            return refined_affinity(self.outcome.Z, self.job.k, self.plan.refinement)
+        return plain_affinity(self.outcome.Z)
+
+    def labellings(self, runs: int, affinity: str | None = None) -> np.ndarray:
+        """Return one row of labels for each of `runs` k-means seeds, in the given row order."""
+        seeds = np.random.default_rng(self.job.seed).integers(2**31, size=runs).tolist()
+        if self.outcome.label:
+            labels = list(map(self.outcome.label, seeds))
+        else:
+            vectors = spectrum(self.affinity(affinity), self.job.k).vectors
+            labels = [assign(vectors, seed) for seed in seeds]
+        return np.array(labels)[:, self.job.samples.places]
+
+
+def check_size(plan: Plan, samples: Samples, k: int) -> None:
+    """Refuse a job that the plan cannot do, before anything large is allocated."""
+    if samples.n > plan.max_samples:
+        raise ValueError(
+            f"This method takes at most {plan.max_samples:,} samples, got {samples.n:,}. "
+            "Use a subset, or DSC-BDC's auto preset, which takes the most."
+        )
+    if not 1 <= k <= samples.n:
+        kind = "distinct samples" if samples.n < len(samples.places) else "samples"
+        raise ValueError(f"n_clusters must be between 1 and the {samples.n} {kind}, got {k}.")
+
+
+def run_stage(stage: Stage, setup: Setup, monitor: Monitor, batch: tuple[int, ...] = ()) -> tuple[Setup, driver.History]:
+    """Iterate a stage from its setup."""
+    assert stage.step
+    state, history = driver.run(
+        stage.name,
+        stage.step,
+        setup.state,
+        (setup.data, setup.hp),
+        setup.static,
+        steps=stage.steps,
+        tol=stage.tol,
+        monitor=monitor,
+        batch=batch,
+    )
+    return setup._replace(state=state), history
+
+
+def conclude(plan: Plan, job: Job, setup: Setup, histories: list[driver.History]) -> Fit:
+    """Read the outcome, and refuse one that is not finite."""
+    outcome = plan.finish(job, setup)
+    if outcome.Z is not None and not np.isfinite(outcome.Z.sum()):
+        values = ", ".join(f"{name}={value}" for name, value in job.settings.items())
+        raise driver.NonFiniteLoss(f"The coefficients are not finite with {values}.")
+    return Fit(plan, job, outcome, histories)
+
+
+def execute(plan: Plan, samples: Samples, k: int, seed: int = 0, monitor: Monitor = QUIET) -> Fit:
+    """Run a plan once. Raises `NonFiniteLoss` if a stage diverges."""
+    check_size(plan, samples, k)
+    job, setup, histories = Job(samples, k, seed, plan.settings, monitor), Setup(), []
+    for stage in plan.stages:
+        setup = stage.start(job, setup)
+        if stage.step:
+            setup, history = run_stage(stage, setup, monitor)
+            history.check()
+            histories.append(history)
+    return conclude(plan, job, setup, histories)

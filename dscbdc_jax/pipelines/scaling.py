@@ -1,0 +1,55 @@
+"""From a candidate chosen on the survey to its graph on all samples, in near-linear time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dscbdc_jax.ops.ridge import ridge_keys
+from dscbdc_jax.pipelines.candidates import Candidate
+from dscbdc_jax.pipelines.encodings import principal_axes
+from dscbdc_jax.pipelines.layers import Code, encode
+from dscbdc_jax.pipelines.neighbours import largest_products
+from dscbdc_jax.pipelines.prediction import join, with_gaps
+from dscbdc_jax.pipelines.samples import View, present
+from dscbdc_jax.pipelines.survey import Survey, Trial, build_trial
+
+_CODE_WIDTH = 128
+_CODE_VALUES = 3_000_000
+_BLOCK_ROWS = 4096
+
+
+class AllSamples:
+    """A survey's encoders, narrowed to their principal axes and run on every sample."""
+
+    def __init__(self, views: Sequence[View], survey: Survey):
+        self.views, self.survey, self.n = views, survey, views[0].shape[0]
+        self._codes: dict[tuple[int, str], Code] = {}
+
+    def code(self, v: int, name: str) -> Code:
+        """Return one code of view v, with zero rows for the samples it lacks."""
+        if (v, name) not in self._codes:
+            chain, F = self.survey.encodings[v][name]
+            width = max(_CODE_WIDTH, 2 * self.survey.k, min(_CODE_VALUES // self.n, 512))
+            if F.shape[1] > width:
+                chain = (*chain, principal_axes(F, width, centre=False))
+            mask = present(self.views[v])
+            blocks = np.split(np.flatnonzero(mask), range(_BLOCK_ROWS, mask.sum(), _BLOCK_ROWS))
+            F = np.concatenate([encode(chain, self.views[v][rows]) for rows in blocks])
+            self._codes[v, name] = Code(chain, with_gaps(F, mask))
+        return self._codes[v, name]
+
+    def parts(self, candidate: Candidate) -> list[tuple[int, float, Code]]:
+        """Return the (view, weight, code) triples that a candidate joins."""
+        return [(v, w, self.code(v, name)) for v, w, name in self.survey.recipe(candidate)]
+
+    def ridge(self, candidate: Candidate) -> float:
+        """Return the ridge that weighs as much against all samples as it did in the survey."""
+        return candidate.ridge * self.n / len(self.survey.rows)
+
+    def trial(self, candidate: Candidate, count: int) -> Trial:
+        """Find each sample's largest ridge coefficients by an inner-product search."""
+        _, weights, codes = zip(*self.parts(candidate), strict=True)
+        F = join([code.F for code in codes], weights)
+        keys = np.asarray(ridge_keys(F, self.ridge(candidate)))
+        best = largest_products(F, keys, candidate.neighbours + 1, candidate.signed)
+        return build_trial(candidate, *best, self.survey.k, count)

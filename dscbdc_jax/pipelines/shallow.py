@@ -1,0 +1,99 @@
+"""Plans for the methods that work on fixed features, and for scikit-learn's baselines."""
+
+import warnings
+from types import ModuleType
+
+import jax.numpy as jnp
+import numpy as np
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.manifold import spectral_embedding
+from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import normalize
+
+from dscbdc_jax.methods.settings import Config
+from dscbdc_jax.pipelines import deep
+from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Setup, Stage
+from dscbdc_jax.pipelines.samples import MAX_SAMPLES, View, flat, magnitude, present
+
+_MAX_GRAPH_SAMPLES = 100_000
+
+
+def _unit_features(view: View) -> View:
+    return normalize(flat(view) / magnitude(view)).astype(np.float32)
+
+
+def solver_plan(
+    method: ModuleType, steps: int = 0, tol: float = 0.0, recipe: deep.Recipe | None = None
+) -> Plan:
+    """Return the plan of a method that sees samples of unit length.
+
+    Args:
+        method: A module with `Hyperparams`, and either `solve(X, hp)` for Z or
+            `init` and `step` with a state that has a `Z`.
+        steps: The most steps to take.
+        tol: The convergence tolerance.
+        recipe: With one, the method sees the codes of a pre-trained auto-encoder.
+    """
+
+    def features(job: Job, before: Setup) -> Setup:
+        X = job.samples.views[0]
+        if recipe:
+            X = np.asarray(deep.latent_codes(before.state.params, before.data, *before.static))
+        X = _unit_features(X)
+        return Setup(data=jnp.asarray(X.toarray() if sparse.issparse(X) else X))
+
+    def start(job: Job, before: Setup) -> Setup:
+        hp = method.Hyperparams(*(job.settings[name] for name in method.Hyperparams._fields))
+        if not steps:
+            return Setup(method.solve(before.data, hp))
+        config = Config(job.k)
+        return Setup(method.init(before.data, hp, config), before.data, hp, (config,))
+
+    def finish(_: Job, last: Setup) -> Outcome:
+        return Outcome(np.asarray(last.state.Z if steps else last.state))
+
+    settings, step = method.Hyperparams()._asdict(), method.step if steps else None
+    stages: tuple[Stage, ...] = (
+        Stage("features", (), features),
+        Stage("solver", tuple(settings), start, step, steps, tol),
+    )
+    if recipe:
+        stages = (deep.pretraining(recipe), *stages)
+        settings["pretrain_rate"] = {**deep.DEFAULTS, **recipe.settings}["pretrain_rate"]
+    return Plan(stages, settings, finish, "refined")
+
+
+def kmeans_plan() -> Plan:
+    """Return k-means on the features as they are, from one start for each seed."""
+
+    def finish(job: Job, _: Setup) -> Outcome:
+        X = flat(job.samples.views[0]) / magnitude(job.samples.views[0])
+        return Outcome(None, lambda seed: KMeans(job.k, n_init=1, random_state=seed).fit_predict(X))
+
+    return Plan((), {}, finish, max_samples=MAX_SAMPLES)
+
+
+def _knn_graph(view: View, neighbours: int) -> sparse.csr_array:
+    rows = np.flatnonzero(present(view))
+    count = int(np.clip(neighbours, 1, len(rows)))
+    graph = kneighbors_graph(_unit_features(view[rows]), count, include_self=True).tocoo()
+    pairs = rows[graph.row].astype(np.int32), rows[graph.col].astype(np.int32)
+    return sparse.csr_array((graph.data, pairs), (view.shape[0],) * 2)
+
+
+def knn_plan(neighbours: int) -> Plan:
+    """Return scikit-learn's spectral clustering of the views' mean nearest-neighbour graph."""
+
+    def finish(job: Job, _: Setup) -> Outcome:
+        views, count = job.samples.views, round(job.settings["neighbours"] or 1)
+        Z = sum(_knn_graph(view, count) for view in views) / len(views)
+        with warnings.catch_warnings():
+            # Separate components are what a clustering hopes for.
+            warnings.filterwarnings("ignore", "Graph is not fully connected")
+            embedding = spectral_embedding(
+                (Z + Z.T) / 2, n_components=job.k, drop_first=False, random_state=job.seed  # type: ignore[attr-defined]
+            )
+        return Outcome(Z, lambda seed: KMeans(job.k, n_init=10, random_state=seed).fit_predict(embedding))
+
+    return Plan((), {"neighbours": float(neighbours)}, finish, max_samples=_MAX_GRAPH_SAMPLES)

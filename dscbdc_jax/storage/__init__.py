@@ -1,0 +1,1 @@
+"""Saved models and checkpoints. Imports nothing else of the package."""
