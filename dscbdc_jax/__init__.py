@@ -1,0 +1,37 @@
+"""Deep and multi-view subspace clustering in JAX.
+
+Names load on first use, so that `dscbdc --help` does not wait for JAX.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "estimators.models": "CAMVSC DSCBDC MultiViewDSCBDC load",
+    "estimators.baselines": "AEEDSC AESSC BDR ConvSCNBD DSCNet EDSC LRKSC LRR LRSC LSR SSC",
+    "methods.settings": "Config Hyperparams",
+    "methods.blocks": "update_C update_D update_W",
+    "methods.dscbdc": "init loss step",
+    "ops.projections": "project_C project_D",
+    "clustering.scores": "accuracy",
+    "clustering.spectral": "spectral_labels",
+    "clustering.affinity": "Refinement plain_affinity refined_affinity",
+    "data.benchmarks": "load_dataset",
+    "data.synthetic": "make_subspaces",
+    "runs.sweeping": "sweep",
+    "pipelines.sweeps": "grid random_draws",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

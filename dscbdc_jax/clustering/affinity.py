@@ -18,12 +18,14 @@ class Refinement(NamedTuple):
         dimension: Keep dimension * k + 1 singular pairs.
         power: Raise the similarities to this power.
         unit_diagonal: Set the diagonal to 1 before the decomposition.
+        positive: First drop the negative coefficients and the diagonal. DSC-Net does not.
     """
 
     share: float = 0.3
     dimension: float = 6
     power: float = 4
     unit_diagonal: bool = True
+    positive: bool = False
 
 
 def plain_affinity(Z: Graph) -> Graph:
@@ -34,6 +36,8 @@ def plain_affinity(Z: Graph) -> Graph:
 def refined_affinity(Z: Graph, k: int, refinement: Refinement) -> np.ndarray:
     """Return DSC-Net's affinity: thresholded, reduced in rank, and sharpened."""
     Z = Z.toarray() if sparse.issparse(Z) else Z  # type: ignore[union-attr]
+    if refinement.positive:
+        Z = np.maximum(Z - np.diag(np.diag(Z)), 0)
     ranked = np.sort(np.abs(Z.T), axis=1)[:, ::-1]
     totals = np.cumsum(ranked, axis=1)
     last = np.sum(totals[:, :-1] <= refinement.share * totals[:, -1:], axis=1)

@@ -22,6 +22,8 @@ def shared_neighbours(A: sparse.csr_array, power: float) -> sparse.csr_array:
 
     An edge inside a cluster closes many triangles, and a stray one closes few.
     """
+    if not power:
+        return A * np.float32(A.shape[0] / (A.sum() or 1))
     B = normalize((A + sparse.diags_array(A.max(axis=1).toarray().ravel())).sqrt().tocsr())
     columns = B.T.tocsr()
     blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, A.shape[0], _BLOCK_ROWS))

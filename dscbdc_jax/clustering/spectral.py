@@ -38,8 +38,18 @@ def _normalised(A: Array, support: Support) -> Array:
 
 
 @jax.jit
+def _laplacian(A: Array) -> Array:
+    return jnp.eye(len(A), dtype=A.dtype) - _normalised(A, DENSE)
+
+
+@jax.jit
 def _full(A: Array) -> tuple[Array, Array]:
-    return jnp.linalg.eigh(jnp.eye(len(A), dtype=A.dtype) - _normalised(A, DENSE))
+    return jnp.linalg.eigh(_laplacian(A))
+
+
+def eigenvalues(graph: sparse.csr_array) -> np.ndarray:
+    """Return the whole spectrum. SciPy skips the vectors, which JAX would compute and drop."""
+    return scipy.linalg.eigvalsh(_laplacian(graph.toarray().astype(np.float32))).clip(0)
 
 
 @functools.partial(jax.jit, static_argnames=("n", "count"))

@@ -87,6 +87,17 @@ def _views(name: str, labels: str, *variables: str) -> Callable[[Fetch], Dataset
     return read
 
 
+MULTI_VIEW = {
+    "msrc": _views("MSRC-v5.mat", "y", "X"),
+    "3sources": _views("3Sources.mat", "truelabel", "data"),
+    "bbcsport": _views("BBCSport.mat", "truelabel", "data"),
+    "ngs": _views("NGs.mat", "truelabel", "data"),
+    "webkb": _views("WebKB.mat", "truelabel", "data"),
+    "handwritten": _views("HW.mat", "truelabel", "data"),
+    "100leaves": _views("100leaves.mat", "truelabel", "data"),
+    "prokaryotic": _views("prokaryotic.mat", "truth", "text", "proteome_comp", "gene_repert"),
+    "scene15": _views("Scene-15.mat", "Y", "X"),
+}
 READERS: dict[str, Callable[[Fetch], Dataset]] = {
     "digits": _digits,
     "coil20": _images("COIL20.mat"),
@@ -102,23 +113,25 @@ READERS: dict[str, Callable[[Fetch], Dataset]] = {
     "usps": _usps,
     "mnist_test": _idx("t10k"),
     "fashion_mnist": _idx("fashion-mnist/train", "fashion-mnist/t10k"),
-    "msrc": _views("MSRC-v5.mat", "y", "X"),
-    "3sources": _views("3Sources.mat", "truelabel", "data"),
-    "bbcsport": _views("BBCSport.mat", "truelabel", "data"),
-    "ngs": _views("NGs.mat", "truelabel", "data"),
-    "webkb": _views("WebKB.mat", "truelabel", "data"),
-    "handwritten": _views("HW.mat", "truelabel", "data"),
-    "100leaves": _views("100leaves.mat", "truelabel", "data"),
-    "prokaryotic": _views("prokaryotic.mat", "truth", "text", "proteome_comp", "gene_repert"),
-    "scene15": _views("Scene-15.mat", "Y", "X"),
+    **MULTI_VIEW,
 }
+
+
+def check_name(name: str) -> None:
+    """Refuse a name that is not a benchmark's."""
+    if name not in READERS:
+        raise ValueError(f"Unknown dataset '{name}'. Choose from: {', '.join(READERS)}.")
+
+
+def shuffled_rows(n: int, seed: int) -> np.ndarray:
+    """Return the row of the file that each loaded sample came from."""
+    return np.random.default_rng(seed).permutation(n)
 
 
 def load_dataset(name: str, seed: int = 0, data_dir: str | Path | None = None) -> Dataset:
     """Load a benchmark. Most files are sorted by class, so `seed` shuffles the rows."""
-    if name not in READERS:
-        raise ValueError(f"Unknown dataset '{name}'. Choose from: {', '.join(READERS)}.")
+    check_name(name)
     X, y = READERS[name](functools.partial(fetch, data_dir=data_dir))
-    order = np.random.default_rng(seed).permutation(len(y))
+    order = shuffled_rows(len(y), seed)
     X = [as_rows(view)[order] for view in X] if isinstance(X, list) else X[order]
     return Dataset(X, np.unique(y, return_inverse=True)[1][order])

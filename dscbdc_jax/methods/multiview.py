@@ -98,12 +98,20 @@ def update_weights(C: Array, problem: Problem) -> Array:
 
 
 @functools.partial(jax.jit, static_argnames="config")
-def init(problem: Problem, W: Projector, hp: Hyperparams, config: Config) -> State:
-    """Start from Z = A, D = d_min and a given W, with the C that is best for those."""
+def init(problem: Problem, W: Projector, P: Array, hp: Hyperparams, config: Config) -> State:
+    """Start from D = d_min, with the C and then the Z that are best for it.
+
+    Args:
+        problem: The anchors and their support.
+        W: Where the first step's eigensolver starts.
+        P: The distances that the first C sees, such as `W.distances(support)`.
+        hp: Traced weights.
+        config: Static settings.
+    """
     Z, weights = problem.anchors, problem.prior / problem.prior.sum()
     D = jnp.full_like(Z, hp.d_min)
-    C = update_C(Z, D, W.distances(problem.support), weights, problem, hp)
-    return State(Z, D, C, W, weights, None)
+    C = update_C(Z, D, P, weights, problem, hp)
+    return State(update_Z(C, D, problem, hp), D, C, W, weights, None)
 
 
 def _finish(old: State, new: State, problem: Problem, hp: Hyperparams, k: int) -> tuple[State, Info]:

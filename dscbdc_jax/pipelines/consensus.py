@@ -7,9 +7,9 @@ from scipy import sparse
 
 from dscbdc_jax.clustering.edges import SHARDS, to_edges
 from dscbdc_jax.clustering.neighbourhoods import edge_distances
-from dscbdc_jax.methods.multiview import Problem
 from dscbdc_jax.ops.projector import Projector, block_width
 from dscbdc_jax.ops.ridge import ridge_keys
+from dscbdc_jax.ops.supports import Edges
 from dscbdc_jax.pipelines.survey import Trial
 
 _BALANCING_ROUNDS = 3
@@ -26,16 +26,21 @@ def _balanced(graph: sparse.csr_array) -> sparse.csr_array:
     return graph.tocsr()
 
 
-def blend(trials: Sequence[Trial], shares: np.ndarray, k: int, sharpness: float) -> sparse.csr_array:
-    """Average the graphs, and weaken each edge by how far apart the trials place its ends."""
-    graph = sum(trial.graph * share for trial, share in zip(trials, shares, strict=True))
-    distances = np.array([edge_distances(graph, trial.spectrum.vectors[:, :k]) for trial in trials])
-    graph.data *= np.exp(-sharpness * shares @ distances)  # type: ignore[union-attr]
-    return graph.astype(np.float32)  # type: ignore[union-attr]
+def blend(trials: Sequence[Trial], shares: np.ndarray, k: int) -> tuple[sparse.csr_array, np.ndarray]:
+    """Average the trials.
+
+    Returns:
+        A graph whose samples' strongest edges average 1, and for each stored edge how
+        far apart the trials place its ends: 0 in one cluster, 1 in two.
+    """
+    graph = _balanced(sum(trial.graph * share for trial, share in zip(trials, shares, strict=True)))
+    graph = (graph / (graph.max(axis=1).mean() or 1)).astype(np.float32).sorted_indices()
+    distances = [edge_distances(graph, trial.spectrum.vectors[:, :k]) for trial in trials]
+    return graph, shares @ np.array(distances)
 
 
 def _pair_products(graph: sparse.csr_array, F: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Return the mean of an edge's two ridge coefficients, where it is positive."""
+    """Return the ridge coefficient on each stored edge."""
     i, j = graph.tocoo().coords
     blocks = (slice(start, start + _BLOCK_EDGES) for start in range(0, max(len(i), 1), _BLOCK_EDGES))
     return np.concatenate([np.einsum("ij,ij->i", F[i[e]], keys[j[e]]) for e in blocks])
@@ -49,8 +54,6 @@ def split_by_view(
     Returns:
         Each view's values on the stored edges. Their weighted mean is the graph.
     """
-    if len(codes) == 1:
-        return [graph.data]
     draws, described = [], []
     for F in codes:
         products = _pair_products(graph, F, np.asarray(ridge_keys(F, ridge)))
@@ -63,18 +66,16 @@ def split_by_view(
     return list(graph.data * np.array(draws) * w.sum(axis=0) / np.sum(w * draws, axis=0))
 
 
-def pose(
-    graph: sparse.csr_array, values: Sequence[np.ndarray], presence: np.ndarray, prior: np.ndarray
-) -> Problem:
-    """Lay out each view's values on a graph's edges, padded with samples that no view describes."""
-    n = graph.shape[0]
-    padding = -n % SHARDS
-    indptr, shape = np.pad(graph.indptr, (0, padding), "edge"), (n + padding,) * 2
+def lay_out(graph: sparse.csr_array, values: Sequence[np.ndarray]) -> tuple[Edges, np.ndarray]:
+    """Put arrays of values for a graph's stored edges on a support, symmetrised and stacked.
+
+    The support is padded with isolated samples, so that it splits evenly over devices.
+    """
+    padding = -graph.shape[0] % SHARDS
+    indptr, shape = np.pad(graph.indptr, (0, padding), "edge"), (graph.shape[0] + padding,) * 2
     laid = [to_edges(sparse.csr_array((data, graph.indices, indptr), shape)) for data in values]
-    edges, anchors = laid[0][0], np.array([A for _, A in laid])
-    anchors = (anchors + anchors.reshape(len(laid), -1)[:, edges.mirror]) / 2
-    presence = np.pad(presence.astype(np.float32), ((0, 0), (0, padding)))
-    return Problem(anchors, edges, presence, prior.astype(np.float32))  # type: ignore[arg-type]
+    edges, stacked = laid[0][0], np.array([A for _, A in laid])
+    return edges, (stacked + stacked.reshape(len(laid), -1)[:, edges.mirror]) / 2
 
 
 def first_projector(vectors: np.ndarray, n: int) -> Projector:

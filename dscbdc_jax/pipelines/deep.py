@@ -21,7 +21,7 @@ from dscbdc_jax.pipelines.prediction import Predictor, reference
 from dscbdc_jax.pipelines.samples import View, magnitude
 
 _STAGE_2_READS = ("alpha1", "scale", "learning_rate")
-_STAGE_3_READS = (*Hyperparams._fields, "ridge_ratio")
+_STAGE_3_READS = (*Hyperparams._fields, "ridge_ratio", "cut")
 
 
 class Recipe(NamedTuple):
@@ -33,7 +33,8 @@ class Recipe(NamedTuple):
         expression_steps: Steps of stage 2.
         finetune_steps: Steps of stage 3.
         settings: Values that differ from `DEFAULTS`.
-        refinement: The constants of the refined affinity.
+        refinement: The constants of the refined affinity after stage 2.
+        final_refinement: Those after stage 3, if they differ.
         algorithm1: Start stage 3 as the paper writes it: W = I, and stage 2's pixel scale.
         products: As in `Config`.
         eigensolver: As in `Config`.
@@ -45,6 +46,7 @@ class Recipe(NamedTuple):
     finetune_steps: int = 100
     settings: Settings = {}
     refinement: Refinement = Refinement()  # noqa: RUF009
+    final_refinement: Refinement | None = None
     algorithm1: bool = False
     products: Products = "auto"
     eigensolver: Any = "warm"
@@ -56,6 +58,7 @@ DEFAULTS: Settings = {
     "d_min": None,
     "pretrain_rate": 1e-3,
     "ridge_ratio": 3.0,
+    "cut": 4.0,
 }
 
 
@@ -131,9 +134,10 @@ def _fine_tuning(recipe: Recipe, method: Any) -> Stage:
             partition, ridge, strongest = before.context
             # At this scale, alpha1 acts on the latent codes as that ridge.
             hp = hp._replace(scale=(hp.alpha1 / ridge) ** 0.5 or hp.scale)
-            if job.settings.get("d_min") is None and hp.alpha2 * hp.alpha4:
-                # An edge between two blocks then needs twice a typical strongest coefficient.
-                hp = hp._replace(d_min=2 * hp.alpha4 * job.k / (len(X) * hp.alpha2 * strongest))
+            cut = (job.settings.get("cut") or 0.0) * strongest
+            if job.settings.get("d_min") is None and hp.alpha2 * hp.alpha4 * cut:
+                # Eq. 18 then keeps an edge between two blocks only if its Z exceeds the cut.
+                hp = hp._replace(d_min=hp.alpha4 * job.k / (len(X) * hp.alpha2 * cut))
         if method is dscbdc:
             state = dscbdc.init(jax.random.key(job.seed), X, hp, config, params, partition)
         else:
@@ -162,7 +166,8 @@ def _finish(job: Job, last: Setup) -> Outcome:
 def _plan(recipe: Recipe, stages: tuple[Stage, ...], unused: tuple[str, ...] = ()) -> Plan:
     read = {name for stage in stages for name in stage.reads}.difference(unused)
     settings = {name: x for name, x in {**DEFAULTS, **recipe.settings}.items() if name in read}
-    return Plan(stages, settings, _finish, "refined", recipe.refinement)
+    final = recipe.final_refinement if len(stages) > 2 and not recipe.algorithm1 else None
+    return Plan(stages, settings, _finish, "refined", final or recipe.refinement)
 
 
 def dscnet_plan(recipe: Recipe) -> Plan:
@@ -179,4 +184,4 @@ def dscbdc_plan(recipe: Recipe) -> Plan:
 def convscn_bd_plan(recipe: Recipe) -> Plan:
     """Return DSC-BDC's plan with the block-diagonal term on Z itself."""
     stages = (*dscnet_plan(recipe).stages, _warm_start(recipe), _fine_tuning(recipe, convscn_bd))
-    return _plan(recipe, stages, unused=("alpha2", "alpha3", "c_max", "d_min", "eps"))
+    return _plan(recipe, stages, unused=("alpha2", "alpha3", "c_max", "d_min", "eps", "cut"))

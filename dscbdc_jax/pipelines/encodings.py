@@ -180,6 +180,10 @@ class Encodings:
     def _subspace(self) -> Code:
         return self._columns(standardise=False, centre=False).then(Layer("unit"))
 
+    def _direction(self) -> Code:
+        code = self._table[0]
+        return centred(code.then(Layer("scale", {"divisor": magnitude(code.F)}), Layer("unit")))
+
     def _cosine(self) -> Code:
         return self["natural"].then(Layer("unit"))
 

@@ -15,8 +15,10 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from dscbdc_jax.networks.autoencoder import Encoder
+from dscbdc_jax.networks.dinov2 import Dinov2
 from dscbdc_jax.networks.filters import FilterEncoder, KernelEncoder
-from dscbdc_jax.pipelines.samples import View, flat, row_blocks
+from dscbdc_jax.networks.hub import load_weights
+from dscbdc_jax.pipelines.samples import View, flat, magnitude, row_blocks
 
 _BATCH_SIZE = 256
 _BATCH_VALUES = 1 << 22
@@ -126,6 +128,22 @@ def _autoencoder(X: np.ndarray, channels: Sequence[int], **weights: np.ndarray) 
     return in_batches(Encoder(tuple(channels)), traverse_util.unflatten_dict(weights, "/"), X)
 
 
+def _pretrained(X: np.ndarray, name: str, checksum: str, divisor: float) -> np.ndarray:
+    weights, X = load_weights(name), X.reshape(*X.shape[:3], -1)
+    if weights.checksum != checksum:
+        raise ValueError(f"The weights of '{name}' have changed since this model was fitted.")
+    if X.shape[3] not in (1, 3):
+        raise ValueError(f"A pretrained encoder takes 1 or 3 channels, got {X.shape[3]}.")
+    encode_batches = functools.partial(in_batches, Dinov2(weights.depth), weights.arrays, size=4)
+    return np.concatenate([encode_batches(X[rows] / np.float32(divisor)) for rows in row_blocks(X, 1 << 25)])
+
+
+def pretrained_layer(name: str, images: np.ndarray) -> Layer:
+    """Return the layer that runs a published encoder on images like these."""
+    options = {"name": name, "checksum": load_weights(name).checksum, "divisor": magnitude(images)}
+    return Layer("pretrained", options)
+
+
 KINDS: dict[str, Callable[..., View]] = {
     "scale": _scale,
     "divide": lambda X, divisor: X / divisor,
@@ -137,4 +155,5 @@ KINDS: dict[str, Callable[..., View]] = {
     "edges": _edges,
     "kernel": _kernel,
     "autoencoder": _autoencoder,
+    "pretrained": _pretrained,
 }

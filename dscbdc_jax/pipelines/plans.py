@@ -1,7 +1,6 @@
 """A method as a list of stages. Single fits and sweeps both run these plans."""
 
-import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.samples import Samples
 
 # None stands for a value that the plan derives from the data.
-Settings = Mapping[str, float | None]
+# A setting of CAMVSC may hold one value for each view.
+Settings = Mapping[str, Any]
 
 
 class Job(NamedTuple):
@@ -67,6 +67,7 @@ class Outcome(NamedTuple):
         view_weights: Each view's share of Z.
         predictor: Makes a `Predictor` from the labels.
         notes: Facts about the fit for people to read; JSON values only.
+        witnesses: Spectral embeddings of other graphs, whose agreement informs confidence.
     """
 
     Z: Graph | None
@@ -75,6 +76,7 @@ class Outcome(NamedTuple):
     view_weights: np.ndarray | None = None
     predictor: Callable[[np.ndarray], Any] | None = None
     notes: Mapping[str, Any] = {}
+    witnesses: Sequence[np.ndarray] = ()
 
 
 class Plan(NamedTuple):
@@ -88,6 +90,7 @@ class Plan(NamedTuple):
         refinement: The constants of the refined affinity.
         merge_duplicates: Whether copies of a sample count once.
         max_samples: The most samples it takes.
+        max_views: The most views it takes.
     """
 
     stages: tuple[Stage, ...]
@@ -97,16 +100,21 @@ class Plan(NamedTuple):
     refinement: Refinement = Refinement()  # noqa: RUF009
     merge_duplicates: bool = False
     max_samples: int = 12_000
+    max_views: int = 1
 
     def with_settings(self, settings: Settings) -> "Plan":
         """Return a plan with other defaults, after checking their names and values."""
+        given = {}
         for name, value in settings.items():
             if name not in self.settings:
                 known = ", ".join(self.settings) or "none"
                 raise ValueError(f"Unknown setting '{name}'. This method's settings: {known}.")
-            if value is not None and not (math.isfinite(value) and value >= 0):
+            if value is None and self.settings[name] is None:
+                continue
+            values = np.asarray(value, float)
+            if not np.all(np.isfinite(values) & (values >= 0)):
                 raise ValueError(f"{name} must be finite and at least 0, got {value}.")
-        given = {name: None if x is None else float(x) for name, x in settings.items()}
+            given[name] = values.astype(np.float32) if values.ndim else float(values)
         return self._replace(settings={**self.settings, **given})
 
 
@@ -137,6 +145,11 @@ class Fit(NamedTuple):
 
 def check_size(plan: Plan, samples: Samples, k: int) -> None:
     """Refuse a job that the plan cannot do, before anything large is allocated."""
+    if len(samples.views) > plan.max_views:
+        raise ValueError(
+            f"This method takes at most {plan.max_views} of the {len(samples.views)} views. "
+            "The multi-view methods are multiview_dscbdc, camvsc and mean_knn_spectral."
+        )
     if samples.n > plan.max_samples:
         raise ValueError(
             f"This method takes at most {plan.max_samples:,} samples, got {samples.n:,}. "

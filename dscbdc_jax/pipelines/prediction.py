@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from dscbdc_jax.ops.ridge import ridge_keys
 from dscbdc_jax.pipelines.layers import Code, Layer, encode
+from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.neighbours import largest_products
 from dscbdc_jax.pipelines.samples import View, present
+
+_BLOCK_ROWS, _PRETRAINED_ROWS = 2048, 128
 
 
 class Part(NamedTuple):
@@ -35,6 +39,24 @@ def with_gaps(F: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return full
 
 
+def encode_present(
+    chain: Sequence[Layer], view: View, stage: str = "", monitor: Monitor = QUIET
+) -> np.ndarray:
+    """Run a chain on a view, a block of rows at a time. A missing sample's code is NaN."""
+    mask, F = present(view), np.empty(0)
+    size = _PRETRAINED_ROWS if chain[0].kind == "pretrained" else _BLOCK_ROWS
+    for start in range(0, len(mask), size):
+        rows = slice(start, start + size)
+        if not (kept := monitor.recall(f"{stage}, from {start}")):
+            X = view[rows]
+            kept = [encode(chain, X if sparse.issparse(X) or mask[rows].all() else np.nan_to_num(X))]
+            monitor.keep(f"{stage}, from {start}", kept, finished=True)
+        F = F if start else np.empty((len(mask), kept[0].shape[1]), np.float32)
+        F[rows] = np.where(mask[rows, None], kept[0], np.nan)
+        monitor.progress(stage, min(start + size, len(mask)), len(mask))
+    return F
+
+
 class Predictor(NamedTuple):
     """All that labelling new samples needs.
 
@@ -52,18 +74,14 @@ class Predictor(NamedTuple):
     voters: int
     signed: bool
 
+    def codes(self, views: Sequence[View]) -> np.ndarray:
+        """Return the joined codes of samples."""
+        codes = [np.nan_to_num(encode_present(part.chain, views[part.view]), copy=False) for part in self.parts]
+        return join(codes, [part.weight for part in self.parts])
+
     def votes(self, views: Sequence[View]) -> np.ndarray:
         """Return each sample's share of votes for each cluster."""
-        codes = []
-        for part in self.parts:
-            mask = present(views[part.view])
-            if mask.all():
-                codes.append(encode(part.chain, views[part.view]))
-            else:
-                # One stand-in row gives the code's width even if no sample is present.
-                rows = np.nan_to_num(views[part.view][mask | (np.arange(len(mask)) == 0)])
-                codes.append(with_gaps(encode(part.chain, rows)[int(not mask[0]) :], mask))
-        F = join(codes, [part.weight for part in self.parts])
+        F = self.codes(views)
         index, strength = largest_products(F, self.keys, self.voters, self.signed)
         votes = np.zeros((len(F), self.labels.max() + 1))
         np.add.at(votes, (np.arange(len(F))[:, None], self.labels[index]), strength**2)

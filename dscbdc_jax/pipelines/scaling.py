@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from dscbdc_jax.ops.ridge import ridge_keys
 from dscbdc_jax.pipelines.candidates import Candidate
 from dscbdc_jax.pipelines.encodings import principal_axes
-from dscbdc_jax.pipelines.layers import Code, encode
+from dscbdc_jax.pipelines.layers import Code
 from dscbdc_jax.pipelines.neighbours import largest_products
-from dscbdc_jax.pipelines.prediction import join, with_gaps
-from dscbdc_jax.pipelines.samples import View, present
-from dscbdc_jax.pipelines.survey import Survey, Trial, build_trial
+from dscbdc_jax.pipelines.prediction import encode_present, join
+from dscbdc_jax.pipelines.samples import View
+from dscbdc_jax.pipelines.survey import Survey, build_graph
 
 _CODE_WIDTH = 128
 _CODE_VALUES = 3_000_000
-_BLOCK_ROWS = 4096
 
 
 class AllSamples:
@@ -32,10 +32,8 @@ class AllSamples:
             width = max(_CODE_WIDTH, 2 * self.survey.k, min(_CODE_VALUES // self.n, 512))
             if F.shape[1] > width:
                 chain = (*chain, principal_axes(F, width, centre=False))
-            mask = present(self.views[v])
-            blocks = np.split(np.flatnonzero(mask), range(_BLOCK_ROWS, mask.sum(), _BLOCK_ROWS))
-            F = np.concatenate([encode(chain, self.views[v][rows]) for rows in blocks])
-            self._codes[v, name] = Code(chain, with_gaps(F, mask))
+            F = np.nan_to_num(encode_present(chain, self.views[v]), copy=False)
+            self._codes[v, name] = Code(chain, F)
         return self._codes[v, name]
 
     def parts(self, candidate: Candidate) -> list[tuple[int, float, Code]]:
@@ -46,10 +44,10 @@ class AllSamples:
         """Return the ridge that weighs as much against all samples as it did in the survey."""
         return candidate.ridge * self.n / len(self.survey.rows)
 
-    def trial(self, candidate: Candidate, count: int) -> Trial:
+    def graph(self, candidate: Candidate) -> sparse.csr_array:
         """Find each sample's largest ridge coefficients by an inner-product search."""
         _, weights, codes = zip(*self.parts(candidate), strict=True)
         F = join([code.F for code in codes], weights)
         keys = np.asarray(ridge_keys(F, self.ridge(candidate)))
         best = largest_products(F, keys, candidate.neighbours + 1, candidate.signed)
-        return build_trial(candidate, *best, self.survey.k, count)
+        return build_graph(candidate, *best, self.survey.k)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import normalize
 from dscbdc_jax.methods.settings import Config
 from dscbdc_jax.pipelines import deep
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Setup, Stage
-from dscbdc_jax.pipelines.samples import MAX_SAMPLES, View, flat, magnitude, present
+from dscbdc_jax.pipelines.samples import MAX_SAMPLES, MAX_VIEWS, View, flat, magnitude, present
 
 _MAX_GRAPH_SAMPLES = 100_000
 
@@ -35,6 +35,7 @@ def solver_plan(
         tol: The convergence tolerance.
         recipe: With one, the method sees the codes of a pre-trained auto-encoder.
     """
+    settings, step = method.Hyperparams()._asdict(), getattr(method, "step", None)
 
     def features(job: Job, before: Setup) -> Setup:
         X = job.samples.views[0]
@@ -45,15 +46,14 @@ def solver_plan(
 
     def start(job: Job, before: Setup) -> Setup:
         hp = method.Hyperparams(*(job.settings[name] for name in method.Hyperparams._fields))
-        if not steps:
+        if not step:
             return Setup(method.solve(before.data, hp))
         config = Config(job.k)
         return Setup(method.init(before.data, hp, config), before.data, hp, (config,))
 
     def finish(_: Job, last: Setup) -> Outcome:
-        return Outcome(np.asarray(last.state.Z if steps else last.state))
+        return Outcome(np.asarray(last.state.Z if step else last.state))
 
-    settings, step = method.Hyperparams()._asdict(), method.step if steps else None
     stages: tuple[Stage, ...] = (
         Stage("features", (), features),
         Stage("solver", tuple(settings), start, step, steps, tol),
@@ -96,4 +96,4 @@ def knn_plan(neighbours: int) -> Plan:
             )
         return Outcome(Z, lambda seed: KMeans(job.k, n_init=10, random_state=seed).fit_predict(embedding))
 
-    return Plan((), {"neighbours": float(neighbours)}, finish, max_samples=_MAX_GRAPH_SAMPLES)
+    return Plan((), {"neighbours": float(neighbours)}, finish, max_samples=_MAX_GRAPH_SAMPLES, max_views=MAX_VIEWS)

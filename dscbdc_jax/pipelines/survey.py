@@ -11,7 +11,7 @@ from jax import Array
 from scipy import sparse, special
 
 from dscbdc_jax.clustering.neighbourhoods import neighbour_graph, shared_neighbours
-from dscbdc_jax.clustering.spectral import Spectrum, spectrum
+from dscbdc_jax.clustering.spectral import Spectrum
 from dscbdc_jax.ops.ridge import gram, ridge_codes
 from dscbdc_jax.pipelines.candidates import Candidate, candidates_for, code_names
 from dscbdc_jax.pipelines.encodings import Encodings
@@ -22,10 +22,12 @@ from dscbdc_jax.pipelines.relevance import relevance
 from dscbdc_jax.pipelines.samples import View, present
 
 DENSE_SAMPLES = 2500
-MAX_NEIGHBOURS = 40
+MAX_NEIGHBOURS = 80
+# Eigenvalues below this are as good as zero, whatever their ratio.
+GAP_FLOOR = 1e-3
 _MAX_SURVEYED = 8000
 _SAMPLES_PER_CLUSTER = 20
-_TEMPERATURE = 0.04
+_TEMPERATURE = 0.08
 
 
 class Trial(NamedTuple):
@@ -40,7 +42,7 @@ def relative_gap(values: np.ndarray, k: int) -> float:
     """Return how far eigenvalue k + 1 stands above eigenvalue k, from 0 to 1."""
     if k >= len(values):
         return 0.0
-    return float((values[k] - values[k - 1]) / (values[k] + 1e-3))
+    return float((values[k] - values[k - 1]) / (values[k] + GAP_FLOOR))
 
 
 def shares(trials: Sequence[Trial], k: int) -> np.ndarray:
@@ -49,12 +51,11 @@ def shares(trials: Sequence[Trial], k: int) -> np.ndarray:
     return special.softmax(gaps / _TEMPERATURE)
 
 
-def build_trial(candidate: Candidate, index: np.ndarray, strength: np.ndarray, k: int, count: int) -> Trial:
-    """Make a graph from each sample's strongest coefficients, and find `count` eigenpairs."""
+def build_graph(candidate: Candidate, index: np.ndarray, strength: np.ndarray, k: int) -> sparse.csr_array:
+    """Make a graph from each sample's strongest coefficients."""
     # More neighbours than a cluster has members could only cross clusters.
     kept = min(candidate.neighbours, max(4, int(1.5 * len(index) / k)))
-    graph = shared_neighbours(neighbour_graph(index, strength, kept), candidate.power)
-    return Trial(candidate, graph, spectrum(graph, count))
+    return shared_neighbours(neighbour_graph(index, strength, kept), candidate.power)
 
 
 @functools.partial(jax.jit, static_argnames="m")
@@ -78,12 +79,13 @@ class Survey:
         k: int,
         seed: int,
         trained: Sequence[Mapping[str, np.ndarray]] = (),
+        everything: bool = False,
     ):
         n, self.k = views[0].shape[0], k
-        size = int(np.clip(_SAMPLES_PER_CLUSTER * k, DENSE_SAMPLES, _MAX_SURVEYED))
+        size = n if everything else int(np.clip(_SAMPLES_PER_CLUSTER * k, DENSE_SAMPLES, _MAX_SURVEYED))
         order = np.random.default_rng(seed).permutation(n)
         # However rare a view is, it needs a few samples to fit its encoders on.
-        rare = [order[present(view)[order]][: size // 20] for view in views]
+        rare = [order[present(view)[order]][: 1 + size // 20] for view in views]
         self.rows = np.unique(np.concatenate([order[:size], *rare]))
         self.masks = [present(view)[self.rows] for view in views]
         self.encodings = [
@@ -121,11 +123,11 @@ class Survey:
         """Return the weight of ‖Z‖²."""
         return float(candidate.ridge)
 
-    def trial(self, candidate: Candidate, count: int, k: int | None = None) -> Trial:
+    def graph(self, candidate: Candidate) -> sparse.csr_array:
         """Solve for a candidate's Z in closed form, over all pairs of surveyed samples."""
         if self._last_gram is None or self._last_gram[0] != candidate.codes:
             grams = (np.asarray(gram(code.F)) * np.float32(w) for _, w, code in self.parts(candidate))
             self._last_gram = candidate.codes, jnp.asarray(sum(grams))
         m = min(MAX_NEIGHBOURS, len(self.rows))
         best = _strongest_codes(self._last_gram[1], self.ridge(candidate), m, candidate.signed)
-        return build_trial(candidate, *map(np.asarray, best), k or self.k, count)
+        return build_graph(candidate, np.asarray(best[0]), np.asarray(best[1]), self.k)

@@ -1,1 +1,1 @@
-"""Whole jobs, from a dataset name or files to results on disk."""
+"""Whole jobs: experiments, comparisons, plots, reports and the command line."""

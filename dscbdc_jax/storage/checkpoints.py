@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 
@@ -47,4 +48,8 @@ class Checkpoints:
 def _checkpointer() -> Any:
     import orbax.checkpoint as ocp  # It takes a second to import, and short runs never need it.
 
-    return ocp.PyTreeCheckpointer()
+    # Each process acts alone: one writes whole arrays, and all may read them.
+    own = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=own, active_processes={own})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -1,0 +1,228 @@
+"""The `auto` preset: one label-free configuration for one view or several, of any size.
+
+It builds a graph for each candidate, blends those that fall most cleanly into k
+parts, and sharpens the blend with DSC-BDC's alternation on its edges.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+import jax
+import numpy as np
+from scipy import sparse
+
+from dscbdc_jax.clustering.edges import to_edges, to_graph
+from dscbdc_jax.clustering.spectral import Spectrum, spectrum
+from dscbdc_jax.methods import encoder_tuning, multiview
+from dscbdc_jax.methods.settings import Config, Hyperparams
+from dscbdc_jax.networks.filters import FilterEncoder, GainEncoder
+from dscbdc_jax.pipelines import consensus, driver, sharding
+from dscbdc_jax.pipelines.candidates import Candidate
+from dscbdc_jax.pipelines.encodings import is_image
+from dscbdc_jax.pipelines.monitor import Monitor
+from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Settings, Setup, Stage
+from dscbdc_jax.pipelines.prediction import Predictor, join, reference
+from dscbdc_jax.pipelines.samples import MAX_SAMPLES, MAX_VIEWS, present
+from dscbdc_jax.pipelines.scaling import AllSamples
+from dscbdc_jax.pipelines.survey import Survey, Trial, relative_gap, shares
+
+_LEAST_SHARE = 0.05
+_MOST_BLENDED = {Survey: 5, AllSamples: 2}
+# At the default weights, the first C keeps 1 - 2 x distance of each edge.
+_FIRST_CUT = 2.0
+_ENCODER_RATE = 0.02
+
+# alpha4 is multiplied by n / k, so that alpha4 / alpha2 is the weakest edge that survives
+# between two clusters, in units of a sample's strongest edge.
+DEFAULTS: Settings = {"alpha2": 10.0, "alpha3": 1.0, "alpha4": 2.0, "c_max": 1.0, "d_min": 1.0}
+
+
+class Options(NamedTuple):
+    """What shapes an `auto` fit.
+
+    Attributes:
+        path: "dense" solves for Z over all pairs, and "sparse" searches for each sample's
+            largest coefficients. "auto" is dense while the survey holds every sample.
+        encoder_steps: Steps of training for the encoders, on the first blend.
+        block_steps: Rounds of the alternation; None for the default of `updates`.
+        updates: How C and D are updated.
+    """
+
+    path: Literal["auto", "dense", "sparse"] = "auto"
+    encoder_steps: int = 0
+    block_steps: int | None = None
+    updates: Literal["closed_form", "gradient"] = "closed_form"
+
+    def check(self) -> None:
+        """Refuse a value that is not offered."""
+        for name in ("path", "updates"):
+            choices = get_args(Options.__annotations__[name])
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {choices}, got {getattr(self, name)!r}.")
+        if self.encoder_steps < 0:
+            raise ValueError(f"encoder_steps must be at least 0, got {self.encoder_steps}.")
+
+
+class Selection(NamedTuple):
+    """The candidates that are blended, best first, and the codes they were built from."""
+
+    source: Survey | AllSamples
+    survey: Survey
+    trials: list[Trial]
+    shares: np.ndarray
+    gaps: dict[str, float]
+
+    def predictor(self, labels: np.ndarray) -> Predictor:
+        """Return the model that votes through the best candidate's coefficients."""
+        best = self.trials[0].candidate
+        voters = min(best.neighbours, max(4, len(labels) // self.survey.k))
+        return reference(self.source.parts(best), labels, self.source.ridge(best), voters, best.signed)
+
+    def view_codes(self, candidate: Candidate) -> list[np.ndarray]:
+        """Return each view's own code under a candidate."""
+        parts = self.source.parts(candidate)
+        own = [[code.F for u, _, code in parts if u == v] for v in range(len(self.survey.masks))]
+        return [join(codes, [1.0] * len(codes)) for codes in own]
+
+
+def _trials(
+    stage: str, source: Survey | AllSamples, candidates: Sequence[Candidate], k: int, monitor: Monitor
+) -> list[Trial]:
+    """Build each candidate's graph and spectrum, unless an earlier run kept them."""
+    trials = []
+    for number, candidate in enumerate(candidates, start=1):
+        if kept := monitor.recall(f"{stage} {number}"):
+            graph, low = sparse.csr_array(tuple(kept[:3]), (len(kept[4]),) * 2), Spectrum(*kept[3:])
+        else:
+            graph = source.graph(candidate)
+            low = spectrum(graph, k + 1)
+            monitor.keep(f"{stage} {number}", [graph.data, graph.indices, graph.indptr, *low], True)
+        trials.append(Trial(candidate, graph, low))
+        monitor.progress(stage, number, len(candidates))
+    return trials
+
+
+def _best(trials: list[Trial], k: int, most: int) -> tuple[list[Trial], np.ndarray]:
+    weights = shares(trials, k)
+    order = np.argsort(-weights, kind="stable")[:most]
+    order = order[weights[order] > _LEAST_SHARE * weights.max()]
+    return [trials[i] for i in order], weights[order] / weights[order].sum()
+
+
+def _trained(survey: Survey, trials: list[Trial], steps: int, monitor: Monitor) -> list[dict[str, Any]]:
+    """Train each view's filters or column gains on the blend of the trials."""
+    graph, _ = consensus.blend(*_best(trials, survey.k, _MOST_BLENDED[Survey]), survey.k)
+    hp, trained = Hyperparams(learning_rate=_ENCODER_RATE), []
+    for v, (encodings, mask) in enumerate(zip(survey.encodings, survey.masks, strict=True), start=1):
+        if is_image(encodings.view):
+            encoder, X = FilterEncoder(4, 0.5), encodings.images.F
+        else:
+            encoder, X = GainEncoder(), encodings["natural"].F  # type: ignore[assignment]
+        edges, A = to_edges(graph[mask][:, mask])
+        state, history = driver.run(
+            f"encoder {v}",
+            encoder_tuning.step,
+            encoder_tuning.init(X, hp, encoder),
+            (jax.device_put((X, A, edges)), hp),
+            (encoder,),
+            steps=steps,
+            monitor=monitor,
+        )
+        history.check()
+        trained.append(jax.tree.map(np.asarray, state.params))
+    return trained
+
+
+def select(job: Job, options: Options) -> Selection:
+    """Try the candidates on a survey, and carry the best to all samples."""
+    views, k, monitor = job.samples.views, job.k, job.monitor
+    survey = Survey(views, k, job.seed, everything=options.path == "dense")
+    trials = _trials("candidates", survey, survey.candidates, k, monitor)
+    if options.encoder_steps:
+        trained = _trained(survey, trials, options.encoder_steps, monitor)
+        survey = Survey(views, k, job.seed, trained, everything=options.path == "dense")
+        trials = _trials("trained candidates", survey, survey.candidates, k, monitor)
+    gaps = {str(trial.candidate): relative_gap(trial.spectrum.values, k) for trial in trials}
+    if options.path != "sparse" and len(survey.rows) == job.samples.n:
+        return Selection(survey, survey, *_best(trials, k, _MOST_BLENDED[Survey]), gaps)
+    source = AllSamples(views, survey)
+    most = _MOST_BLENDED[Survey if len(survey.rows) == job.samples.n else AllSamples]
+    chosen = [trial.candidate for trial in _best(trials, k, most)[0]]
+    trials = _trials("neighbours", source, chosen, k, monitor)
+    return Selection(source, survey, *_best(trials, k, most), gaps)
+
+
+def selection_stage(options: Options) -> Stage:
+    """Return the stage whose context is a `Selection`."""
+    options.check()
+    return Stage("candidates", ("seed",), lambda job, _: Setup(context=select(job, options)))
+
+
+def presence(job: Job, n: int) -> np.ndarray:
+    """Return which of n padded samples each view describes."""
+    masks = np.array([present(view) for view in job.samples.views], np.float32)
+    return np.pad(masks, ((0, 0), (0, n - job.samples.n)))
+
+
+def _pose(job: Job, before: Setup) -> Setup:
+    selection: Selection = before.context
+    best, prior = selection.trials[0], selection.survey.view_weights
+    graph, distances = consensus.blend(selection.trials, selection.shares, job.k)
+    values = [graph.data]
+    if len(prior) > 1:
+        codes, ridge = selection.view_codes(best.candidate), selection.source.ridge(best.candidate)
+        values = consensus.split_by_view(graph, codes, prior, ridge, best.candidate.signed)
+    edges, stacked = consensus.lay_out(graph, [*values, distances * graph.data])
+    problem = multiview.Problem(stacked[:-1], edges, presence(job, edges.n), prior.astype("f4"))
+    W = consensus.first_projector(best.spectrum.vectors[:, : job.k], edges.n)
+    default_cut = DEFAULTS["alpha4"] / DEFAULTS["alpha2"]  # type: ignore[operator]
+    P = stacked[-1] * np.float32(2 * job.k / job.samples.n * _FIRST_CUT / default_cut)
+    return Setup(sharding.by_sample((W, P)), sharding.by_sample(problem), context=selection)
+
+
+def outcome(job: Job, selection: Selection, edges: Any, parts: Any, template: Any = None) -> Outcome:
+    """Sum each view's part of the coefficients into a graph, and say what share each had."""
+    edges, parts, template = sharding.gathered((edges, parts, template))
+    n, totals = job.samples.n, parts.sum(axis=(1, 2), dtype=float) + 1e-30
+    blended = zip(selection.trials, selection.shares, strict=True)
+    notes = {
+        "path": "dense" if selection.source is selection.survey else "sparse",
+        "candidates": {str(trial.candidate): float(share) for trial, share in blended},
+        "eigengaps": selection.gaps,
+    }
+    return Outcome(
+        to_graph(edges, parts.sum(axis=0))[:n, :n],
+        template=None if template is None else to_graph(edges, template)[:n, :n],
+        view_weights=totals / totals.sum(),
+        predictor=selection.predictor,
+        notes=notes,
+        witnesses=[trial.spectrum.vectors[:, : job.k] for trial in selection.trials],
+    )
+
+
+def _finish(job: Job, last: Setup) -> Outcome:
+    parts = multiview.contributions(last.state, last.data)
+    return outcome(job, last.context, last.data.support, parts, last.state.C)
+
+
+def auto_plan(options: Options = Options()) -> Plan:  # noqa: B008
+    """Return DSC-BDC's label-free plan."""
+    learned = options.updates == "gradient"
+    settings = {**DEFAULTS, "learning_rate": 0.02} if learned else DEFAULTS
+
+    def start(job: Job, before: Setup) -> Setup:
+        hp, config = Hyperparams(**job.settings), Config(job.k)  # type: ignore[arg-type]
+        hp = hp._replace(alpha4=hp.alpha4 * job.samples.n / job.k)
+        state = multiview.init(before.data, *before.state, hp, config)
+        state = multiview.with_optimizer(state, hp, config) if learned else state
+        return Setup(sharding.by_sample(sharding.gathered(state)), before.data, hp, (config,), before.context)
+
+    step, steps = (multiview.gradient_step, 30) if learned else (multiview.step, 2)
+    steps = steps if options.block_steps is None else options.block_steps
+    stages = (
+        selection_stage(options),
+        Stage("consensus", (), _pose),
+        Stage("fine-tuning", tuple(settings), start, step, steps),
+    )
+    plan = Plan(stages, settings, _finish, merge_duplicates=True, max_views=MAX_VIEWS)
+    return plan if options.path == "dense" else plan._replace(max_samples=MAX_SAMPLES)

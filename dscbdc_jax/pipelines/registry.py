@@ -1,0 +1,122 @@
+"""Every method by name. Adding one here offers it to the launchers, sweeps and estimators."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from dscbdc_jax.methods import bdr, edsc, lrksc, lrr, lrsc, lsr, ssc
+from dscbdc_jax.pipelines import auto, deep, shallow, views
+from dscbdc_jax.pipelines.plans import Plan, Settings
+from dscbdc_jax.pipelines.presets import PAPER, Preset
+
+
+class Request(NamedTuple):
+    """What a caller may choose about a method's plan.
+
+    Attributes:
+        preset: "auto", or the name of one of the paper's datasets for its constants.
+        steps: The most steps of the last stage; None for the preset's.
+        settings: Values for the plan's real-valued settings.
+        recipe: Fields of `deep.Recipe` to replace.
+        auto: Options of the `auto` preset.
+    """
+
+    preset: str = "auto"
+    steps: int | None = None
+    settings: Settings = {}
+    recipe: dict[str, Any] = {}  # noqa: RUF012
+    auto: auto.Options = auto.Options()  # noqa: RUF009
+
+
+class Method(NamedTuple):
+    """A method's entry.
+
+    Attributes:
+        title: Its name in the paper's tables.
+        plan: Builds its plan.
+        tuned: The one setting that a tuning budget is spent on.
+        multi_view: Whether it is meant for several views.
+    """
+
+    title: str
+    plan: Callable[[Request], Plan]
+    tuned: str | None = None
+    multi_view: bool = False
+
+
+def _preset(request: Request) -> Preset:
+    return PAPER.get(request.preset, Preset())
+
+
+def _recipe(request: Request, steps_field: str) -> deep.Recipe:
+    steps = {} if request.steps is None else {steps_field: request.steps}
+    return _preset(request).recipe._replace(**request.recipe, **steps)
+
+
+def _auto(request: Request) -> Plan:
+    return auto.auto_plan(request.auto._replace(block_steps=request.steps))
+
+
+def _dscbdc(request: Request) -> Plan:
+    if request.preset == "auto" and not request.recipe.get("algorithm1"):
+        return _auto(request)._replace(max_views=1)
+    return deep.dscbdc_plan(_recipe(request, "finetune_steps"))
+
+
+def solver(
+    module: ModuleType, steps: int = 0, tol: float = 0.0, encoded: bool = False
+) -> Callable[[Request], Plan]:
+    """Return the builder for a module that `shallow.solver_plan` accepts."""
+
+    def build(request: Request) -> Plan:
+        recipe = _preset(request).recipe._replace(**request.recipe)
+        limit = steps if request.steps is None else request.steps
+        return shallow.solver_plan(module, limit, tol, recipe if encoded else None)
+
+    return build
+
+
+METHODS = {
+    "lrr": Method("LRR", solver(lrr, 100, 1e-2), "error_weight"),
+    "lrsc": Method("LRSC", solver(lrsc), "rank_weight"),
+    "lsr": Method("LSR", solver(lsr), "ridge"),
+    "ssc": Method("SSC", solver(ssc, 300, 2e-3), "sparsity"),
+    "ae_ssc": Method("AE+SSC", solver(ssc, 300, 2e-3, encoded=True), "sparsity"),
+    "lrksc": Method("LR-kernel SC", solver(lrksc, 10, 2e-2), "sparsity"),
+    "edsc": Method("EDSC", solver(edsc, 30, 5e-3), "ridge"),
+    "ae_edsc": Method("AE+EDSC", solver(edsc, 30, 5e-3, encoded=True), "ridge"),
+    "bdr": Method("BDR", solver(bdr, 100, 3e-3), "coupling"),
+    "dscnet": Method("DSC-Net", lambda r: deep.dscnet_plan(_recipe(r, "expression_steps")), "scale"),
+    "convscn_bd": Method(
+        "ConvSCN-BD", lambda r: deep.convscn_bd_plan(_recipe(r, "finetune_steps")), "alpha4"
+    ),
+    "dscbdc": Method("DSC-BDC", _dscbdc, "alpha4"),
+    "knn_spectral": Method("kNN spectral", lambda _: shallow.knn_plan(5)._replace(max_views=1), "neighbours"),
+    "kmeans": Method("k-means", lambda _: shallow.kmeans_plan()),
+    "mean_knn_spectral": Method("Mean kNN spectral", lambda _: shallow.knn_plan(10), "neighbours", True),
+    "camvsc": Method("CAMVSC", lambda r: views.camvsc_plan(r.auto, r.steps), "lambda3", True),
+    "multiview_dscbdc": Method("Multi-view DSC-BDC", _auto, "alpha4", True),
+}
+
+
+def find_method(name: str) -> Method:
+    """Look a method up."""
+    if name not in METHODS:
+        raise ValueError(f"Unknown method '{name}'. Choose from: {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+def build_plan(method: str, request: Request = Request()) -> Plan:  # noqa: B008
+    """Return a method's plan, with the preset's settings and then the request's."""
+    if request.preset not in ("auto", *PAPER):
+        raise ValueError(f"Unknown preset '{request.preset}'. Choose from: auto, {', '.join(PAPER)}.")
+    if request.steps is not None and request.steps < 0:
+        raise ValueError(f"The number of steps must be at least 0, got {request.steps}.")
+    plan = find_method(method).plan(request)
+    if tuning := _preset(request).baselines.get(method):
+        plan = plan.with_settings(tuning.settings)
+        plan = plan._replace(
+            affinity="refined" if tuning.refinement else "plain",
+            refinement=tuning.refinement or plan.refinement,
+        )
+    return plan.with_settings(request.settings)

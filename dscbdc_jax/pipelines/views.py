@@ -1,0 +1,70 @@
+"""CAMVSC's plan. It takes its encoders, and the pairs that Z may use, from the `auto` preset."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from dscbdc_jax.methods import camvsc
+from dscbdc_jax.pipelines import auto, consensus, sharding
+from dscbdc_jax.pipelines.encodings import principal_axes
+from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Setup, Stage
+from dscbdc_jax.pipelines.prediction import join
+from dscbdc_jax.pipelines.samples import MAX_SAMPLES, MAX_VIEWS
+
+_WIDTH = 96
+_STEPS, _TOL = 10, 2e-2
+
+
+def _pose(job: Job, before: Setup) -> Setup:
+    selection: auto.Selection = before.context
+    graph, _ = consensus.blend(selection.trials, selection.shares, job.k)
+    edges, _ = consensus.lay_out(graph, [graph.data])
+    codes = selection.view_codes(selection.trials[0].candidate)
+    width = min(max(F.shape[1] for F in codes), max(_WIDTH, job.k))
+    X = np.zeros((len(codes), edges.n, width), np.float32)
+    for padded, F in zip(X, codes, strict=True):
+        if F.shape[1] > width:
+            F = join([principal_axes(F[selection.survey.rows], width, centre=False)(F)], [1.0])
+        padded[: len(F), : F.shape[1]] = F
+    return Setup(data=sharding.by_sample(camvsc.Problem(X, edges)), context=selection)  # type: ignore[arg-type]
+
+
+@jax.jit
+def _contributions(Z: Array, prior: Array, support: Any) -> Array:
+    """Weigh the views' positive coefficients, so that each sample's sum to 1.
+
+    The paper's alpha rewards a view for a small Z, so noise would lead by it.
+    """
+    parts = prior[:, None, None] * jax.vmap(support.transpose)(Z)
+    return parts / (support.ends(support.degree(parts.sum(axis=0)))[0][None] + 1e-12)
+
+
+def _finish(job: Job, last: Setup) -> Outcome:
+    selection, support, Z = last.context, last.data.support, last.state.Z
+    if not Z.any():
+        raise ValueError("Every coefficient is zero. Lower lambda2, or raise lambda4.")
+    Z = jnp.abs(Z) if selection.trials[0].candidate.signed else jnp.maximum(Z, 0)
+    parts = _contributions(Z, selection.survey.view_weights.astype("f4"), support)
+    return auto.outcome(job, selection, support, parts)
+
+
+def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None) -> Plan:  # noqa: B008
+    """Return CAMVSC's label-free plan."""
+
+    def start(job: Job, before: Setup) -> Setup:
+        hp, config = camvsc.Hyperparams(**job.settings), camvsc.Config(job.k)  # type: ignore[arg-type]
+        state = sharding.gathered(camvsc.init(before.data, hp, config))
+        state = sharding.by_sample(state)
+        return Setup(state, before.data, hp, (config,), before.context)
+
+    settings = camvsc.Hyperparams()._asdict()
+    stages = (
+        auto.selection_stage(options),
+        Stage("support", (), _pose),
+        Stage("solver", tuple(settings), start, camvsc.step, _STEPS if steps is None else steps, _TOL),
+    )
+    plan = Plan(stages, settings, _finish, merge_duplicates=True, max_views=MAX_VIEWS)  # type: ignore[arg-type]
+    return plan if options.path == "dense" else plan._replace(max_samples=MAX_SAMPLES)
