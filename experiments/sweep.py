@@ -10,7 +10,9 @@ from dscbdc_jax.runs import flags as shared
 DATASET = flags.DEFINE_string("dataset", "digits", "A benchmark's name; docs/data.md lists them.")
 METHOD = flags.DEFINE_string("method", None, "Default: dscbdc, or multiview_dscbdc for views.")
 GRID = flags.DEFINE_multi_string("grid", [], "Values to cross, as in --grid=alpha2=10,40.")
-RANDOM = flags.DEFINE_multi_string("random", [], "A log-uniform range, as in --random=alpha4=0.1,10.")
+RANDOM = flags.DEFINE_multi_string(
+    "random", [], "A log-uniform range, as in --random=alpha4=0.1,10."
+)
 DRAWS = flags.DEFINE_integer("draws", 8, "How many draws from the --random ranges.", lower_bound=1)
 shared.define_experiment_flags()
 
@@ -19,7 +21,9 @@ def main() -> None:
     from dscbdc_jax.pipelines.sweeps import grid, random_draws
     from dscbdc_jax.runs.sweeping import run_sweep
 
-    ranges = {name: (x[0], x[1]) for name, x in shared.named_numbers("random", RANDOM.value, 2).items()}
+    ranges = {
+        name: (x[0], x[1]) for name, x in shared.named_numbers("random", RANDOM.value, 2).items()
+    }
     draws = random_draws(ranges, DRAWS.value if ranges else 1, shared.seeds()[0])
     points = grid(shared.named_numbers("grid", GRID.value))
     members = [{**point, **draw} for point in points for draw in draws]

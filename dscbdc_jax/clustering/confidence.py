@@ -11,7 +11,9 @@ from dscbdc_jax.clustering.spectral import Graph
 _WALK_STEPS = 4
 
 
-def confidence(graph: Graph, labels: np.ndarray, witnesses: Sequence[np.ndarray] = ()) -> np.ndarray:
+def confidence(
+    graph: Graph, labels: np.ndarray, witnesses: Sequence[np.ndarray] = ()
+) -> np.ndarray:
     """Average two kinds of evidence.
 
     Args:

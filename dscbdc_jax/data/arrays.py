@@ -49,7 +49,9 @@ def _mat_bytes(path: Path) -> int:
             kind, size = struct.unpack(layout, tag)
             end = stream.tell() + size
             if kind == _MAT_COMPRESSED:
-                size = struct.unpack(layout, zlib.decompressobj().decompress(stream.read(1024), 8))[1]
+                size = struct.unpack(layout, zlib.decompressobj().decompress(stream.read(1024), 8))[
+                    1
+                ]
             total += size
             stream.seek(end)
     return total
@@ -101,16 +103,22 @@ def as_sources(path: Path, arrays: dict[str, Any], options: ReadOptions) -> list
         if not sparse.issparse(x) and x.size == max(x.shape, default=0)
     }
     asked = [name for name in vectors if options.label_column in (name, _base(name))]
-    if "" not in arrays and (unknown := set(options.variables) - set(arrays) - set(map(_base, arrays))):
+    if "" not in arrays and (
+        unknown := set(options.variables) - set(arrays) - set(map(_base, arrays))
+    ):
         raise ValueError(f"it has no variable {listed(unknown)}, only {listed(arrays)}")
-    labels = [vectors[name] for name in vectors if name in asked or LABEL_NAME.fullmatch(_base(name))]
+    labels = [
+        vectors[name] for name in vectors if name in asked or LABEL_NAME.fullmatch(_base(name))
+    ]
     counts = {len(y) for y in labels}
 
     def is_view(name: str, X: Any) -> bool:
         if options.variables and name:
             return bool({name, _base(name)} & set(options.variables)) and name not in asked
         # A capital Y of real numbers may be a second view, but one of whole numbers is one-hot.
-        labelled = LABEL_NAME.fullmatch(_base(name)) and (name != "Y" or not (X != X.astype(int)).sum())
+        labelled = LABEL_NAME.fullmatch(_base(name)) and (
+            name != "Y" or not (X.astype(int) != X).sum()
+        )
         return X.dtype.kind in "biuf" and name not in vectors and X.ndim > 1 and not labelled
 
     views = {name: X for name, X in arrays.items() if is_view(name, X)}
@@ -121,7 +129,9 @@ def as_sources(path: Path, arrays: dict[str, Any], options: ReadOptions) -> list
     y = vectors[asked[0]] if asked else None
     sources = [
         Source(f"{path.name}:{name}".rstrip(":"), X, labels=y, notes=note)
-        for (name, X), note in zip(views.items(), itertools.chain(notes, itertools.repeat(())), strict=False)
+        for (name, X), note in zip(
+            views.items(), itertools.chain(notes, itertools.repeat(())), strict=False
+        )
     ]
     if options.transpose is not None or len(counts) != 1:
         return sources

@@ -34,7 +34,9 @@ def _filled(cells: list[str]) -> int:
 def _split(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
     # pandas would pad short rows in silence, and loses the line numbers that messages need.
     lines = (line.strip() for line in lines) if separator == " " else lines
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict)
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict
+    )
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
@@ -80,7 +82,9 @@ def _sheet_rows(path: Path, sheet: str | None) -> Iterator[Row]:
     with pd.ExcelFile(path, engine="openpyxl") as book:
         cells = sum((s.max_row or 0) * (s.max_column or 0) for s in book.book.worksheets)
         if cells > _MAX_CELLS:
-            raise ValueError(f"it has {cells:,} cells, over the limit of {_MAX_CELLS:,}. Save as CSV")
+            raise ValueError(
+                f"it has {cells:,} cells, over the limit of {_MAX_CELLS:,}. Save as CSV"
+            )
         if sheet and sheet not in book.sheet_names:
             raise ValueError(f"it has no sheet '{sheet}', only {listed(book.sheet_names)}")
         frames = book.parse([sheet] if sheet else None, header=None, dtype=str, na_filter=False)

@@ -83,4 +83,6 @@ def read_images(folder: Path, options: ReadOptions) -> Source:
     notes = [f"skipped '{name}': {why}" for name, why in sorted(skipped.items())]
     if resized := int(np.sum(np.any(sizes[:, :2] != shape[:2], axis=1))):
         notes.insert(0, f"resized {resized:,} images to {shape[0]} x {shape[1]}")
-    return Source(folder.resolve().name, X, [name for name in ids if name not in skipped], notes=tuple(notes))
+    return Source(
+        folder.resolve().name, X, [name for name in ids if name not in skipped], notes=tuple(notes)
+    )

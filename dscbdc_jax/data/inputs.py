@@ -1,10 +1,9 @@
 """Several files as views of the same samples, joined by id."""
 
 import collections
+import contextlib
 import dataclasses
-import zipfile
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -18,8 +17,6 @@ from dscbdc_jax.data.sources import ReadOptions, Source, listed
 from dscbdc_jax.data.tables import read_table
 
 TABLES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".xlsx", ".xlsm")
-# What the libraries raise for a file that is cut short or of another format.
-_DAMAGE = (ValueError, OSError, EOFError, LookupError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
 class Inputs(NamedTuple):
@@ -44,12 +41,20 @@ class Inputs(NamedTuple):
         return lines
 
 
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # On a damaged file, the libraries raise errors of any type.
+        raise ValueError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
+
+
 def read_sources(path: Path, options: ReadOptions) -> list[Source]:
     """Read a file or a folder by its kind. A .mat or .npz file may hold several views."""
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     suffix = path.suffix.lower()
-    try:
+    with _reading(path):
         if path.is_dir():
             return [read_images(path, options)]
         if suffix in TABLES:
@@ -62,8 +67,6 @@ def read_sources(path: Path, options: ReadOptions) -> list[Source]:
         else:
             kinds = " ".join((*TABLES, ".npy .npz .mat .h5ad"))
             raise ValueError(f"its kind is unknown. Give a folder of images or one of {kinds}")
-    except _DAMAGE as error:
-        raise ValueError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
     return [source.transposed("as asked") for source in sources] if options.transpose else sources
 
 
@@ -80,10 +83,16 @@ def _oriented(sources: list[Source]) -> list[Source]:
         return source.X.shape[0] == model.X.shape[0]
 
     def turns(source: Source) -> list[Source]:
-        return [source, source.transposed("to match the other views")] if source.X.ndim == 2 else [source]
+        return (
+            [source, source.transposed("to match the other views")]
+            if source.X.ndim == 2
+            else [source]
+        )
 
     for model in turns(sources[0]):
-        chosen = [next((s for s in turns(source) if fits(s, model)), None) for source in sources[1:]]
+        chosen = [
+            next((s for s in turns(source) if fits(s, model)), None) for source in sources[1:]
+        ]
         if all(chosen):
             # Equal widths alone may as well mean two files of different samples.
             all_turned = not {id(s) for s in (model, *chosen)} & set(map(id, sources))
@@ -116,7 +125,10 @@ def _spread(source: Source, rows: np.ndarray, ids: list[str]) -> Source:
     X, n = arrays.as_rows(source.X), len(ids)
     if not np.array_equal(rows, np.arange(n)):
         if sparse.issparse(X):
-            X = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), (n, len(rows))) @ X
+            X = (
+                sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), (n, len(rows)))
+                @ X
+            )
         else:
             X = np.full((n, *X.shape[1:]), np.nan, np.promote_types(X.dtype, np.float32))
             X[rows] = source.X
@@ -125,7 +137,9 @@ def _spread(source: Source, rows: np.ndarray, ids: list[str]) -> Source:
     labels = None
     if source.labels is not None:
         if len(source.labels) != len(rows):
-            raise ValueError(f"{source.name} has {len(rows)} samples but {len(source.labels)} labels.")
+            raise ValueError(
+                f"{source.name} has {len(rows)} samples but {len(source.labels)} labels."
+            )
         labels = np.full(n, "", object)
         labels[rows] = source.labels.astype(str)
     return dataclasses.replace(source, X=X, ids=ids, labels=labels, notes=notes)
@@ -141,7 +155,9 @@ def _joined(sources: list[Source]) -> Inputs:
         for source in named:
             counts = collections.Counter(map(spell, source.ids or ()))
             if repeated := [name for name, count in counts.items() if count > 1]:
-                raise ValueError(f"{source.name} repeats the ids {listed(repeated)}, so it cannot be joined.")
+                raise ValueError(
+                    f"{source.name} repeats the ids {listed(repeated)}, so it cannot be joined."
+                )
             for name in source.ids or ():
                 places.setdefault(spell(name), (len(places), name))
         ids = [name for _, name in places.values()]
@@ -152,7 +168,9 @@ def _joined(sources: list[Source]) -> Inputs:
         elif source.X.shape[0] == len(own):
             rows = np.arange(len(own))
             if source is not first:
-                source = dataclasses.replace(source, notes=(*source.notes, "no ids; joined by row order"))
+                source = dataclasses.replace(
+                    source, notes=(*source.notes, "no ids; joined by row order")
+                )
         else:
             raise ValueError(
                 f"{source.name} has {source.X.shape[0]} samples and {first.name} has {len(own)}, "
@@ -160,11 +178,17 @@ def _joined(sources: list[Source]) -> Inputs:
             )
         joined.append(_spread(source, rows, ids))
     known = [source.labels for source in joined if source.labels is not None]
-    labels = np.array([next(filter(None, row), "") for row in zip(*known, strict=True)]) if known else None
+    labels = (
+        np.array([next(filter(None, row), "") for row in zip(*known, strict=True)])
+        if known
+        else None
+    )
     return Inputs(joined, ids, labels)
 
 
-def read_inputs(paths: Sequence[Path], options: ReadOptions | Sequence[ReadOptions] = ReadOptions()) -> Inputs:  # noqa: B008
+def read_inputs(
+    paths: Sequence[Path], options: ReadOptions | Sequence[ReadOptions] = ReadOptions()
+) -> Inputs:
     """Read files as views, in the first one's order, with ids that only others have at the end.
 
     Args:
@@ -184,20 +208,20 @@ def read_labels(path: Path, ids: Sequence[str], options: ReadOptions) -> np.ndar
 
     A sample without one gets an empty string.
     """
-    try:
+    with _reading(path):
         if path.suffix.lower() == ".npy":
             rows = [[x] for x in arrays.read_numpy(path)[""].ravel().astype(str)]
         else:
             grid = read_grid(path, options)
             rows = [cells for _, cells in (*grid.head, *grid.rest)]
-    except _DAMAGE as error:
-        raise ValueError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
     if len(rows[-1]) == 2:
         spell = _matcher([ids, [row[0] for row in rows]])
         table = {spell(row[0]): row[-1].strip() for row in rows}
         return np.array([table.get(spell(name), "") for name in ids])
     if len(rows[-1]) != 1 or len(rows) - len(ids) not in (0, 1):
-        raise ValueError(f"{path} must have id and label columns, or one column of {len(ids)} labels.")
+        raise ValueError(
+            f"{path} must have id and label columns, or one column of {len(ids)} labels."
+        )
     return np.array([row[0].strip() for row in rows[-len(ids) :]])
 
 

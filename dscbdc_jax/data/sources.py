@@ -77,7 +77,9 @@ class Source:
         if self.X.ndim != 2:
             raise ValueError(f"{self.name} holds images, which cannot be transposed.")
         notes = (*self.notes, f"took columns for samples, {reason}")
-        return dataclasses.replace(self, X=self.X.T, ids=self.columns, columns=self.ids, notes=notes)
+        return dataclasses.replace(
+            self, X=self.X.T, ids=self.columns, columns=self.ids, notes=notes
+        )
 
 
 def check_bytes(name: object, size: float) -> None:

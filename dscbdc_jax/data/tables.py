@@ -12,8 +12,8 @@ from dscbdc_jax.data.grids import Grid, Row, read_grid
 from dscbdc_jax.data.sources import LABEL_NAME, ReadOptions, Source, check_bytes, listed
 
 _ID_NAME = re.compile(
-    r"|#|id|no\.?|name|index|key|unnamed: 0|(sample|subject|patient|cell|file|image|gene|probe|row)s?"
-    r"[ _.-]?(id|name|no|number|symbol)?|barcode|symbol",
+    r"|#|id|no\.?|name|index|key|unnamed: 0|barcode|symbol"
+    r"|(sample|subject|patient|cell|file|image|gene|probe|row)s?[ _.-]?(id|name|no|number|symbol)?",
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|summe|mean|average", re.IGNORECASE)
@@ -72,12 +72,16 @@ def _looks_like_ids(cells: Sequence[str]) -> bool:
     return counting or any(re.fullmatch(r"0\d+", cell) for cell in cells)
 
 
-def _id_position(names: list[str], body: Sequence[Row], taken: list[int], options: ReadOptions) -> int | None:
+def _id_position(
+    names: list[str], body: Sequence[Row], taken: list[int], options: ReadOptions
+) -> int | None:
     if chosen := _positions(names, [options.id_column]):
         return chosen[0]
     if options.id_column:
         raise ValueError(f"it has no column '{options.id_column}', only {listed(names)}")
-    free = [j for j in range(len(names)) if j not in taken and any(_cell(r, j).strip() for r in body)]
+    free = [
+        j for j in range(len(names)) if j not in taken and any(_cell(r, j).strip() for r in body)
+    ]
     for j in free:
         if re.fullmatch(r"(sample[ _.-]?)?id", _folded(names[j])):
             return j
@@ -116,8 +120,9 @@ def _refuse_classes(X: np.ndarray, names: list[str], options: ReadOptions) -> No
         coordinate = _folded(name)[:1] == "y" and _positions(names, ["x" + _folded(name)[1:]])
         if j not in kept and (coded or (named and not coordinate)):
             raise ValueError(
-                f"column '{name}' looks like a class. Pass --label_column='{name}' to score against "
-                f"it, --ignore_columns='{name}' to drop it, or --keep_columns='{name}' to use it"
+                f"column '{name}' looks like a class. Pass --label_column='{name}' to score "
+                f"with it, --ignore_columns='{name}' to drop it, "
+                f"or --keep_columns='{name}' to use it"
             )
 
 
@@ -154,8 +159,12 @@ def read_table(path: Path, options: ReadOptions) -> Source:
     """Read a CSV, TSV or XLSX file. Error messages continue "Cannot read FILE: "."""
     grid = read_grid(path, options)
     names, body, header = _layout(grid, options)
-    label, ignored = (_positions(names, x) for x in ([options.label_column], options.ignore_columns))
-    id_ = _id_position(names, body, label + ignored + _positions(names, options.keep_columns), options)
+    label, ignored = (
+        _positions(names, x) for x in ([options.label_column], options.ignore_columns)
+    )
+    id_ = _id_position(
+        names, body, label + ignored + _positions(names, options.keep_columns), options
+    )
     used = sorted(set(range(len(names))) - {id_, *label, *ignored})
     decimal, lines, parts = options.decimal, [], []
     texts: dict[int | None, list[str]] = {j: [] for j in (id_, *label[:1]) if j is not None}
@@ -169,8 +178,9 @@ def read_table(path: Path, options: ReadOptions) -> Source:
             i, j = np.argwhere(text)[0]
             name = names[used[j]].strip()
             raise ValueError(
-                f"column '{name}' holds '{features[i, j][:40]}' on line {numbers[i]}, which is not a "
-                f"finite number. Correct it, or pass --ignore_columns='{name}', --label_column or --id_column"
+                f"column '{name}' holds '{features[i, j][:40]}' on line {numbers[i]}, which is "
+                f"not a finite number. Correct it, or pass --ignore_columns='{name}', "
+                "--label_column or --id_column"
             )
         lines += numbers
         parts.append(values)
@@ -179,9 +189,13 @@ def read_table(path: Path, options: ReadOptions) -> Source:
             column += cells[:, j].tolist()
     X, ids, notes = np.concatenate(parts), texts.get(id_), grid.notes
     if ids and _SUMMARY.fullmatch(ids[-1].strip()):
-        raise ValueError(f"line {lines[-1]}, '{ids[-1]}', looks like a summary, not a sample. Remove it")
+        raise ValueError(
+            f"line {lines[-1]}, '{ids[-1]}', looks like a summary, not a sample. Remove it"
+        )
     empty = np.isnan(X).all(axis=0)
-    skipped = [names[j] for j in ignored] + [names[j] for j in np.array(used, int)[empty] if names[j]]
+    skipped = [names[j] for j in ignored] + [
+        names[j] for j in np.array(used, int)[empty] if names[j]
+    ]
     columns = [names[j].strip() for j in np.array(used, int)[~empty]]
     X = X[:, ~empty] if empty.any() else X
     if not columns:

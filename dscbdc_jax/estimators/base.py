@@ -6,7 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -52,6 +57,10 @@ class Clusterer(ClusterMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def pack(self, views: list[View]) -> Any:
+        """Return a list of views in the form that this estimator takes as X."""
+        return views if self._multi_view else views[0]
+
     def _request(self) -> Request:
         raise NotImplementedError
 
@@ -61,12 +70,16 @@ class Clusterer(ClusterMixin, BaseEstimator):
             views = check_views(X, least, informative=fitting)
         else:
             views = [check_view(X, min_samples=least)]
-            validate_data(self, X if views[0].ndim == 2 else views[0], reset=fitting, skip_check_array=True)
+            validate_data(
+                self, X if views[0].ndim == 2 else views[0], reset=fitting, skip_check_array=True
+            )
         shapes = [list(view.shape[1:]) for view in views]
         if fitting:
             self.sample_shapes_ = shapes
         elif shapes != self.sample_shapes_:
-            raise ValueError(f"The model was fitted on samples of shape {self.sample_shapes_}, got {shapes}.")
+            raise ValueError(
+                f"The model was fitted on samples of shape {self.sample_shapes_}, got {shapes}."
+            )
         return views
 
     def _encoded(self, samples: Samples, monitor: Monitor) -> Samples:
@@ -87,7 +100,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
         plans.check_size(plan, samples, 1 if k == "auto" else k)
         samples = self._encoded(samples, monitor)
         found = structure.estimate(samples, int(seed), monitor) if k == "auto" else None
-        fit = plans.execute(plan, samples, found.n_clusters if found else int(k), int(seed), monitor)
+        fit = plans.execute(
+            plan, samples, found.n_clusters if found else int(k), int(seed), monitor
+        )
         graph = fit.affinity()
         labels = spectral_labels(graph, fit.job.k, fit.job.seed)
         self.structure_, self.n_clusters_ = found, fit.job.k
@@ -131,7 +146,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         predictor: Predictor = fit.outcome.predictor(labels)
         parts = tuple(p._replace(chain=self._fronts[p.view] + p.chain) for p in predictor.parts)
         self.predictor_ = predictor._replace(parts=parts)
-        self.view_weights_ = np.ones(1) if fit.outcome.view_weights is None else fit.outcome.view_weights
+        self.view_weights_ = (
+            np.ones(1) if fit.outcome.view_weights is None else fit.outcome.view_weights
+        )
 
     @property
     def _n_features_out(self) -> int:

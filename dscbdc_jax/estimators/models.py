@@ -133,4 +133,6 @@ def load(path: str | Path) -> Model:
         FileNotFoundError: There is no model at `path`.
         ValueError: The model is damaged, or from a newer release.
     """
-    return persistence.restore(path, {cls.__name__: cls for cls in (DSCBDC, MultiViewDSCBDC, CAMVSC)})
+    return persistence.restore(
+        path, {cls.__name__: cls for cls in (DSCBDC, MultiViewDSCBDC, CAMVSC)}
+    )

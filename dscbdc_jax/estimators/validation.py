@@ -28,7 +28,9 @@ def check_view(X: Any, name: str = "X", gaps: bool = False, min_samples: int = 1
         X.eliminate_zeros()
         bad = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), "right") - 1
     elif X.dtype.kind in "fO":
-        X = X.astype(float if X.dtype == object else np.promote_types(X.dtype, np.float32), copy=False)
+        X = X.astype(
+            float if X.dtype == object else np.promote_types(X.dtype, np.float32), copy=False
+        )
         blocks = (flat(X[rows]) for rows in row_blocks(X))
         fine = [np.isfinite(x).all(axis=1) | (gaps & np.isnan(x).all(axis=1)) for x in blocks]
         bad = np.flatnonzero(~np.concatenate(fine))
@@ -45,7 +47,9 @@ def check_views(
 ) -> list[View]:
     """Check views of the same samples. With `informative`, each must tell some samples apart."""
     if not isinstance(Xs, list | tuple) or not 1 <= len(Xs) <= MAX_VIEWS:
-        raise ValueError(f"Pass a list of 1 to {MAX_VIEWS} views, each an array with samples as rows.")
+        raise ValueError(
+            f"Pass a list of 1 to {MAX_VIEWS} views, each an array with samples as rows."
+        )
     names = names or [f"view {v}" for v in range(len(Xs))]
     views = []
     for X, name in zip(Xs, names, strict=True):

@@ -90,7 +90,9 @@ class State(NamedTuple):
 
 def _each_view(function: Callable[..., Any], hp: Hyperparams, *arrays: Array) -> Any:
     """Call `function(*arrays, hp)` view by view, which needs one view's workspace at a time."""
-    hp = Hyperparams(*(jnp.broadcast_to(jnp.asarray(x, arrays[0].dtype), len(arrays[0])) for x in hp))
+    hp = Hyperparams(
+        *(jnp.broadcast_to(jnp.asarray(x, arrays[0].dtype), len(arrays[0])) for x in hp)
+    )
     return lax.map(lambda view: function(*view), (*arrays, hp))
 
 
@@ -145,7 +147,9 @@ def fista(
         return support.ends(x)[0]
 
     def cost(A: Array, R: Array) -> Array:
-        return hp.lambda4 * jnp.sum(R**2, axis=1) + support.degree(hp.lambda3 * A**2 + l1 * jnp.abs(A))
+        return hp.lambda4 * jnp.sum(R**2, axis=1) + support.degree(
+            hp.lambda3 * A**2 + l1 * jnp.abs(A)
+        )
 
     def advance(_: int, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         A, R, value, ahead, R_ahead, t, curvature = carry
@@ -164,11 +168,21 @@ def fista(
         return B, S, jnp.minimum(new_value, value), ahead, R_ahead, next_t, curvature
 
     A, lengths = support.transpose(Z), jnp.sum(X**2, axis=1)
-    bound = support.degree(support.off_diagonal(support.ends(lengths)[1] + jnp.zeros_like(A))) + 1e-6
+    bound = (
+        support.degree(support.off_diagonal(support.ends(lengths)[1] + jnp.zeros_like(A))) + 1e-6
+    )
     R = target - support.apply(A, X)
     # The curvature along Z itself is a fair first guess; each step then corrects it.
     guess = jnp.sum((target - R) ** 2, axis=1) / (support.degree(A**2) + 1e-20)
-    start = A, R, cost(A, R), A, R, jnp.ones_like(bound), jnp.clip(1.2 * guess, lengths + 1e-6, bound)
+    start = (
+        A,
+        R,
+        cost(A, R),
+        A,
+        R,
+        jnp.ones_like(bound),
+        jnp.clip(1.2 * guess, lengths + 1e-6, bound),
+    )
     return support.transpose(lax.fori_loop(0, steps, advance, start)[0])
 
 
@@ -182,7 +196,9 @@ def update_Z(state: State, problem: Problem, hp: Hyperparams, config: Config) ->
     def view(Z: Array, E: Array, X: Array, alpha: Array, hp: Hyperparams) -> Array:
         l1 = hp.lambda2 + alpha * P / 2
         if config.solver == "rows":
-            return lax.fori_loop(0, config.inner_steps, lambda _, Z: sweep_rows(Z, X, X - E, l1, hp), Z)
+            return lax.fori_loop(
+                0, config.inner_steps, lambda _, Z: sweep_rows(Z, X, X - E, l1, hp), Z
+            )
         return fista(Z, X, X - E, l1, hp, support, config.inner_steps)
 
     alpha = update_alpha(state.Z, state.W, problem, hp)

@@ -78,7 +78,9 @@ def update_Z(C: Array, D: Array, problem: Problem, hp: Hyperparams) -> Array:
     return (problem.anchors + hp.alpha2 * C[None] * D) / (1 + hp.alpha2)
 
 
-def update_C(Z: Array, D: Array, P: Array, weights: Array, problem: Problem, hp: Hyperparams) -> Array:
+def update_C(
+    Z: Array, D: Array, P: Array, weights: Array, problem: Problem, hp: Hyperparams
+) -> Array:
     """Minimise over C, by pooling Eq. 18's numerators and denominators over the views."""
     wD = pair_weights(weights, problem) * D
     return blocks.solve_C(jnp.sum(wD * Z, axis=0), jnp.sum(wD * D, axis=0), P, hp, problem.support)
@@ -114,7 +116,9 @@ def init(problem: Problem, W: Projector, P: Array, hp: Hyperparams, config: Conf
     return State(update_Z(C, D, problem, hp), D, C, W, weights, None)
 
 
-def _finish(old: State, new: State, problem: Problem, hp: Hyperparams, k: int) -> tuple[State, Info]:
+def _finish(
+    old: State, new: State, problem: Problem, hp: Hyperparams, k: int
+) -> tuple[State, Info]:
     """Update W, the weights and Z, which both ways of updating C and D share."""
     support, C = problem.support, new.C
     # An isolated sample would be the cheapest block of all, so it does not count as one.

@@ -34,7 +34,7 @@ def _pooling(size: int, pool: int) -> np.ndarray:
 
 def _pooled(x: Array, pool: int) -> Array:
     """Pool the first two axes."""
-    for axis in (1, 0):
+    for _ in range(2):  # Each product moves the pooled axis to the front.
         x = jnp.tensordot(_pooling(x.shape[1], pool), x, (1, 1), precision="highest")
     return x
 

@@ -39,6 +39,10 @@ def load_weights(name: str) -> Weights:
     packed = (Path(name) / _FILE if Path(name).is_dir() else _download(name)).read_bytes()
     arrays = safetensors.numpy.load(packed)
     depth = sum(key.endswith(".layer_scale1.lambda1") for key in arrays)
-    if "encoder.layer.0.mlp.fc1.weight" not in arrays or "embeddings.register_tokens" in arrays or not depth:
+    if (
+        "encoder.layer.0.mlp.fc1.weight" not in arrays
+        or "embeddings.register_tokens" in arrays
+        or not depth
+    ):
         raise ValueError(f"'{name}' is not a DINOv2 model like facebook/dinov2-small.")
     return Weights(arrays, depth, hashlib.sha256(packed).hexdigest())

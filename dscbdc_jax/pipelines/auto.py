@@ -76,7 +76,9 @@ class Selection(NamedTuple):
         """Return the model that votes through the best candidate's coefficients."""
         best = self.trials[0].candidate
         voters = min(best.neighbours, max(4, len(labels) // self.survey.k))
-        return reference(self.source.parts(best), labels, self.source.ridge(best), voters, best.signed)
+        return reference(
+            self.source.parts(best), labels, self.source.ridge(best), voters, best.signed
+        )
 
     def view_codes(self, candidate: Candidate) -> list[np.ndarray]:
         """Return each view's own code under a candidate."""
@@ -86,7 +88,11 @@ class Selection(NamedTuple):
 
 
 def _trials(
-    stage: str, source: Survey | AllSamples, candidates: Sequence[Candidate], k: int, monitor: Monitor
+    stage: str,
+    source: Survey | AllSamples,
+    candidates: Sequence[Candidate],
+    k: int,
+    monitor: Monitor,
 ) -> list[Trial]:
     """Build each candidate's graph and spectrum, unless an earlier run kept them."""
     trials = []
@@ -109,11 +115,15 @@ def _best(trials: list[Trial], k: int, most: int) -> tuple[list[Trial], np.ndarr
     return [trials[i] for i in order], weights[order] / weights[order].sum()
 
 
-def _trained(survey: Survey, trials: list[Trial], steps: int, monitor: Monitor) -> list[dict[str, Any]]:
+def _trained(
+    survey: Survey, trials: list[Trial], steps: int, monitor: Monitor
+) -> list[dict[str, Any]]:
     """Train each view's filters or column gains on the blend of the trials."""
     graph, _ = consensus.blend(*_best(trials, survey.k, _MOST_BLENDED[Survey]), survey.k)
     hp, trained = Hyperparams(learning_rate=_ENCODER_RATE), []
-    for v, (encodings, mask) in enumerate(zip(survey.encodings, survey.masks, strict=True), start=1):
+    for v, (encodings, mask) in enumerate(
+        zip(survey.encodings, survey.masks, strict=True), start=1
+    ):
         if is_image(encodings.view):
             encoder, X = FilterEncoder(4, 0.5), encodings.images.F
         else:
@@ -180,7 +190,9 @@ def _pose(job: Job, before: Setup) -> Setup:
     return Setup(sharding.by_sample((W, P)), sharding.by_sample(problem), context=selection)
 
 
-def outcome(job: Job, selection: Selection, edges: Any, parts: Any, template: Any = None) -> Outcome:
+def outcome(
+    job: Job, selection: Selection, edges: Any, parts: Any, template: Any = None
+) -> Outcome:
     """Sum each view's part of the coefficients into a graph, and say what share each had."""
     edges, parts, template = sharding.gathered((edges, parts, template))
     n, totals = job.samples.n, parts.sum(axis=(1, 2), dtype=float) + 1e-30
@@ -205,7 +217,7 @@ def _finish(job: Job, last: Setup) -> Outcome:
     return outcome(job, last.context, last.data.support, parts, last.state.C)
 
 
-def auto_plan(options: Options = Options()) -> Plan:  # noqa: B008
+def auto_plan(options: Options = Options()) -> Plan:
     """Return DSC-BDC's label-free plan."""
     learned = options.updates == "gradient"
     settings = {**DEFAULTS, "learning_rate": 0.02} if learned else DEFAULTS
@@ -215,7 +227,9 @@ def auto_plan(options: Options = Options()) -> Plan:  # noqa: B008
         hp = hp._replace(alpha4=hp.alpha4 * job.samples.n / job.k)
         state = multiview.init(before.data, *before.state, hp, config)
         state = multiview.with_optimizer(state, hp, config) if learned else state
-        return Setup(sharding.by_sample(sharding.gathered(state)), before.data, hp, (config,), before.context)
+        return Setup(
+            sharding.by_sample(sharding.gathered(state)), before.data, hp, (config,), before.context
+        )
 
     step, steps = (multiview.gradient_step, 30) if learned else (multiview.step, 2)
     steps = steps if options.block_steps is None else options.block_steps

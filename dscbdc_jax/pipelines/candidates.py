@@ -65,7 +65,12 @@ VECTORS = (
     Candidate(("kernel_leading",), 1000, 20, 2),
     Candidate(("kernel_leading",), 1000, 40, 1),
 )
-VIEWS = VECTORS
+VIEWS = (
+    Candidate(("direction",), 2, 80, 0),
+    Candidate(("direction",), 10, 15, 0),
+    Candidate(("kernel_components",), 2, 60, 0),
+    Candidate(("subspace",), 1, 12, 1),
+)
 
 
 def candidates_for(views: Sequence[Encodings]) -> tuple[Candidate, ...]:

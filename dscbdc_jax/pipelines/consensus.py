@@ -26,7 +26,9 @@ def _balanced(graph: sparse.csr_array) -> sparse.csr_array:
     return graph.tocsr()
 
 
-def blend(trials: Sequence[Trial], shares: np.ndarray, k: int) -> tuple[sparse.csr_array, np.ndarray]:
+def blend(
+    trials: Sequence[Trial], shares: np.ndarray, k: int
+) -> tuple[sparse.csr_array, np.ndarray]:
     """Average the trials.
 
     Returns:
@@ -42,12 +44,18 @@ def blend(trials: Sequence[Trial], shares: np.ndarray, k: int) -> tuple[sparse.c
 def _pair_products(graph: sparse.csr_array, F: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Return the ridge coefficient on each stored edge."""
     i, j = graph.tocoo().coords
-    blocks = (slice(start, start + _BLOCK_EDGES) for start in range(0, max(len(i), 1), _BLOCK_EDGES))
+    blocks = (
+        slice(start, start + _BLOCK_EDGES) for start in range(0, max(len(i), 1), _BLOCK_EDGES)
+    )
     return np.concatenate([np.einsum("ij,ij->i", F[i[e]], keys[j[e]]) for e in blocks])
 
 
 def split_by_view(
-    graph: sparse.csr_array, codes: Sequence[np.ndarray], weights: np.ndarray, ridge: float, signed: bool
+    graph: sparse.csr_array,
+    codes: Sequence[np.ndarray],
+    weights: np.ndarray,
+    ridge: float,
+    signed: bool,
 ) -> list[np.ndarray]:
     """Divide each edge among the views, by how strongly each view's own ridge code draws it.
 

@@ -45,7 +45,7 @@ class Recipe(NamedTuple):
     expression_steps: int = 100
     finetune_steps: int = 100
     settings: Settings = {}
-    refinement: Refinement = Refinement()  # noqa: RUF009
+    refinement: Refinement = Refinement()
     final_refinement: Refinement | None = None
     algorithm1: bool = False
     products: Products = "auto"
@@ -70,7 +70,9 @@ def _pixels(view: View) -> Array:
 
 def _hyperparams(job: Job, **derived: float) -> Hyperparams:
     given = {name: job.settings.get(name) for name in Hyperparams._fields}
-    return Hyperparams(**{name: x for name, x in given.items() if x is not None})._replace(**derived)
+    return Hyperparams(**{name: x for name, x in given.items() if x is not None})._replace(
+        **derived
+    )
 
 
 def _config(recipe: Recipe, job: Job) -> Config:

@@ -62,7 +62,13 @@ class History:
 
 @functools.partial(jax.jit, static_argnames=("step", "static", "tol"), donate_argnames="state")
 def _chunk(
-    step: Step, static: tuple[Hashable, ...], tol: float, state: Any, args: Any, count: int, alive: Any
+    step: Step,
+    static: tuple[Hashable, ...],
+    tol: float,
+    state: Any,
+    args: Any,
+    count: int,
+    alive: Any,
 ) -> tuple[Array, Array, Any, Info]:
     """Take up to `count` steps. The count is traced, so a stage compiles once."""
 
@@ -73,7 +79,12 @@ def _chunk(
         if alive.ndim and tol:
             # A member of a batch stops where it would have stopped alone.
             state = jax.tree.map(lambda new, kept: jnp.where(alive, new.T, kept.T).T, state, old)
-        return done + 1, alive & jnp.isfinite(info.loss + info.change) & (info.change >= tol), state, log
+        return (
+            done + 1,
+            alive & jnp.isfinite(info.loss + info.change) & (info.change >= tol),
+            state,
+            log,
+        )
 
     column = jnp.zeros((_MAX_CHUNK, *alive.shape), float)
     start = jnp.array(0), alive, state, Info(column, column)

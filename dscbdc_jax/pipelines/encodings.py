@@ -20,6 +20,7 @@ _MAX_DENSE_WIDTH = 4096
 _REDUCED_WIDTH = 512
 # With variance spread over more columns than this, the columns are taken to share one unit.
 _COMPARABLE_COLUMNS = 12
+_UNIT_RATIO = 20
 _MIRROR_RATIO = 1.2
 
 
@@ -33,6 +34,12 @@ def is_counts(view: View) -> bool:
     filled = view.count_nonzero() if sparse.issparse(view) else np.count_nonzero(view)
     n, d = flat(view).shape
     return d >= WIDE and filled < 0.15 * n * d and view.min() >= 0
+
+
+def _even(spreads: np.ndarray) -> bool:
+    """Say whether many columns share the variance, so that none can drown the rest."""
+    variance = (spreads / (spreads.max() or 1)) ** 2
+    return bool(variance.sum() ** 2 > _COMPARABLE_COLUMNS * (variance @ variance))
 
 
 def principal_axes(F: View, count: int, centre: bool = True) -> Layer:
@@ -110,7 +117,9 @@ class Encodings:
     def _filtered(self, pool: int, normalisation: float, mirrored: bool) -> Code:
         options = {"pool": pool, "normalisation": normalisation, "mirrored": mirrored}
         filters = self.trained.get("filters", edge_filters())
-        return centred(self.images.then(Layer("edges", options, {"filters": filters}), Layer("unit")))
+        return centred(
+            self.images.then(Layer("edges", options, {"filters": filters}), Layer("unit"))
+        )
 
     def _pixels(self) -> Code:
         return centred(self.images.then(Layer("unit")))
@@ -164,8 +173,7 @@ class Encodings:
         spread = np.sqrt(np.mean((X - mean) ** 2, axis=0))
         varies = spread > 1e-7
         mean, spread = mean * sizes, spread * sizes * varies
-        variance = (spread / (spread.max() or 1)) ** 2
-        comparable |= not standardise and variance.sum() ** 2 > _COMPARABLE_COLUMNS * (variance @ variance)
+        comparable |= not standardise and _even(spread)
         spread = np.where(varies, spread.max() if comparable else spread, np.inf)
         spread = spread / self.trained.get("gains", 1)
         return code.then(Layer("standardise", {}, {"centre": mean, "spread": spread}))
@@ -181,8 +189,13 @@ class Encodings:
         return self._columns(standardise=False, centre=False).then(Layer("unit"))
 
     def _direction(self) -> Code:
-        code = self._table[0]
-        return centred(code.then(Layer("scale", {"divisor": magnitude(code.F)}), Layer("unit")))
+        """The rows' own directions, as suits histograms; but not where units plainly differ."""
+        code, comparable = self._table
+        code = code.then(Layer("scale", {"divisor": magnitude(code.F)}))
+        sizes = np.sqrt(np.mean(flat(code.F) ** 2, axis=0))
+        if not comparable and sizes.max() > _UNIT_RATIO * np.median(sizes) and not _even(sizes):
+            return self["cosine"]
+        return centred(code.then(Layer("unit")))
 
     def _cosine(self) -> Code:
         return self["natural"].then(Layer("unit"))

@@ -135,7 +135,9 @@ def _pretrained(X: np.ndarray, name: str, checksum: str, divisor: float) -> np.n
     if X.shape[3] not in (1, 3):
         raise ValueError(f"A pretrained encoder takes 1 or 3 channels, got {X.shape[3]}.")
     encode_batches = functools.partial(in_batches, Dinov2(weights.depth), weights.arrays, size=4)
-    return np.concatenate([encode_batches(X[rows] / np.float32(divisor)) for rows in row_blocks(X, 1 << 25)])
+    return np.concatenate(
+        [encode_batches(X[rows] / np.float32(divisor)) for rows in row_blocks(X, 1 << 25)]
+    )
 
 
 def pretrained_layer(name: str, images: np.ndarray) -> Layer:

@@ -97,7 +97,7 @@ class Plan(NamedTuple):
     settings: Settings
     finish: Callable[[Job, Setup], Outcome]
     affinity: str = "plain"
-    refinement: Refinement = Refinement()  # noqa: RUF009
+    refinement: Refinement = Refinement()
     merge_duplicates: bool = False
     max_samples: int = 12_000
     max_views: int = 1
@@ -160,7 +160,9 @@ def check_size(plan: Plan, samples: Samples, k: int) -> None:
         raise ValueError(f"n_clusters must be between 1 and the {samples.n} {kind}, got {k}.")
 
 
-def run_stage(stage: Stage, setup: Setup, monitor: Monitor, batch: tuple[int, ...] = ()) -> tuple[Setup, driver.History]:
+def run_stage(
+    stage: Stage, setup: Setup, monitor: Monitor, batch: tuple[int, ...] = ()
+) -> tuple[Setup, driver.History]:
     """Iterate a stage from its setup."""
     assert stage.step
     state, history = driver.run(

@@ -49,7 +49,9 @@ def encode_present(
         rows = slice(start, start + size)
         if not (kept := monitor.recall(f"{stage}, from {start}")):
             X = view[rows]
-            kept = [encode(chain, X if sparse.issparse(X) or mask[rows].all() else np.nan_to_num(X))]
+            kept = [
+                encode(chain, X if sparse.issparse(X) or mask[rows].all() else np.nan_to_num(X))
+            ]
             monitor.keep(f"{stage}, from {start}", kept, finished=True)
         F = F if start else np.empty((len(mask), kept[0].shape[1]), np.float32)
         F[rows] = np.where(mask[rows, None], kept[0], np.nan)
@@ -76,7 +78,10 @@ class Predictor(NamedTuple):
 
     def codes(self, views: Sequence[View]) -> np.ndarray:
         """Return the joined codes of samples."""
-        codes = [np.nan_to_num(encode_present(part.chain, views[part.view]), copy=False) for part in self.parts]
+        codes = [
+            np.nan_to_num(encode_present(part.chain, views[part.view]), copy=False)
+            for part in self.parts
+        ]
         return join(codes, [part.weight for part in self.parts])
 
     def votes(self, views: Sequence[View]) -> np.ndarray:

@@ -27,7 +27,7 @@ class Preset(NamedTuple):
         baselines: For the others, by name.
     """
 
-    recipe: Recipe = Recipe()  # noqa: RUF009
+    recipe: Recipe = Recipe()
     baselines: Mapping[str, Tuning] = {}
 
 
@@ -39,10 +39,18 @@ PAPER = {
         Recipe((15,), 5000, 40, 40, _OBJECTS, Refinement(0.04, 12, 8)),
     ),
     "orl": Preset(
-        Recipe((3, 3, 5), 30000, 700, 700, {**_FACES, "pretrain_rate": 0.01}, Refinement(0.2, 3, 1, False, True), Refinement(0.4, 2, 1, False, True)),
+        Recipe(
+            (3, 3, 5),
+            30000,
+            700,
+            700,
+            {**_FACES, "pretrain_rate": 0.01},
+            Refinement(0.2, 3, 1, False, True),
+            Refinement(0.4, 2, 1, False, True),
+        ),
     ),
     "yaleb": Preset(
-        Recipe((20,), 5000, 450, 450, _FACES, Refinement(0.5, 14, 6)),
+        Recipe((20,), 5000, 450, 450, _FACES, Refinement(0.5, 14, 6, positive=True)),
     ),
     "pie": Preset(
         Recipe((20,), 5000, 160, 450, _OBJECTS, Refinement(0.27, 3, 3.5)),

@@ -24,8 +24,8 @@ class Request(NamedTuple):
     preset: str = "auto"
     steps: int | None = None
     settings: Settings = {}
-    recipe: dict[str, Any] = {}  # noqa: RUF012
-    auto: auto.Options = auto.Options()  # noqa: RUF009
+    recipe: dict[str, Any] = {}
+    auto: auto.Options = auto.Options()
 
 
 class Method(NamedTuple):
@@ -86,14 +86,20 @@ METHODS = {
     "edsc": Method("EDSC", solver(edsc, 30, 5e-3), "ridge"),
     "ae_edsc": Method("AE+EDSC", solver(edsc, 30, 5e-3, encoded=True), "ridge"),
     "bdr": Method("BDR", solver(bdr, 100, 3e-3), "coupling"),
-    "dscnet": Method("DSC-Net", lambda r: deep.dscnet_plan(_recipe(r, "expression_steps")), "scale"),
+    "dscnet": Method(
+        "DSC-Net", lambda r: deep.dscnet_plan(_recipe(r, "expression_steps")), "scale"
+    ),
     "convscn_bd": Method(
         "ConvSCN-BD", lambda r: deep.convscn_bd_plan(_recipe(r, "finetune_steps")), "alpha4"
     ),
     "dscbdc": Method("DSC-BDC", _dscbdc, "alpha4"),
-    "knn_spectral": Method("kNN spectral", lambda _: shallow.knn_plan(5)._replace(max_views=1), "neighbours"),
+    "knn_spectral": Method(
+        "kNN spectral", lambda _: shallow.knn_plan(5)._replace(max_views=1), "neighbours"
+    ),
     "kmeans": Method("k-means", lambda _: shallow.kmeans_plan()),
-    "mean_knn_spectral": Method("Mean kNN spectral", lambda _: shallow.knn_plan(10), "neighbours", True),
+    "mean_knn_spectral": Method(
+        "Mean kNN spectral", lambda _: shallow.knn_plan(10), "neighbours", True
+    ),
     "camvsc": Method("CAMVSC", lambda r: views.camvsc_plan(r.auto, r.steps), "lambda3", True),
     "multiview_dscbdc": Method("Multi-view DSC-BDC", _auto, "alpha4", True),
 }
@@ -106,10 +112,12 @@ def find_method(name: str) -> Method:
     return METHODS[name]
 
 
-def build_plan(method: str, request: Request = Request()) -> Plan:  # noqa: B008
+def build_plan(method: str, request: Request = Request()) -> Plan:
     """Return a method's plan, with the preset's settings and then the request's."""
     if request.preset not in ("auto", *PAPER):
-        raise ValueError(f"Unknown preset '{request.preset}'. Choose from: auto, {', '.join(PAPER)}.")
+        raise ValueError(
+            f"Unknown preset '{request.preset}'. Choose from: auto, {', '.join(PAPER)}."
+        )
     if request.steps is not None and request.steps < 0:
         raise ValueError(f"The number of steps must be at least 0, got {request.steps}.")
     plan = find_method(method).plan(request)

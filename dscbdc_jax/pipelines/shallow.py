@@ -92,8 +92,19 @@ def knn_plan(neighbours: int) -> Plan:
             # Separate components are what a clustering hopes for.
             warnings.filterwarnings("ignore", "Graph is not fully connected")
             embedding = spectral_embedding(
-                (Z + Z.T) / 2, n_components=job.k, drop_first=False, random_state=job.seed  # type: ignore[attr-defined]
+                (Z + Z.T) / 2,
+                n_components=job.k,
+                drop_first=False,
+                random_state=job.seed,  # type: ignore[attr-defined]
             )
-        return Outcome(Z, lambda seed: KMeans(job.k, n_init=10, random_state=seed).fit_predict(embedding))
+        return Outcome(
+            Z, lambda seed: KMeans(job.k, n_init=10, random_state=seed).fit_predict(embedding)
+        )
 
-    return Plan((), {"neighbours": float(neighbours)}, finish, max_samples=_MAX_GRAPH_SAMPLES, max_views=MAX_VIEWS)
+    return Plan(
+        (),
+        {"neighbours": float(neighbours)},
+        finish,
+        max_samples=_MAX_GRAPH_SAMPLES,
+        max_views=MAX_VIEWS,
+    )

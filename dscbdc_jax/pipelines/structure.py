@@ -42,7 +42,7 @@ class Structure(NamedTuple):
         if self.verdict == "clear":
             return f"The data fall clearly into {self.n_clusters} clusters."
         if self.verdict == "weak":
-            return f"The samples clump, but no number of clusters stands out; {self.n_clusters} is a best guess."
+            return f"The samples clump, but no k stands out; {self.n_clusters} is a best guess."
         return "There is no clear structure: the samples clump no more than noise does."
 
 
@@ -78,7 +78,10 @@ def estimate(samples: Samples, seed: int = 0, monitor: Monitor = QUIET) -> Struc
     candidates = [c for c in survey.candidates if not narrow or c.codes[0].startswith("kernel")]
     ks = np.arange(2, min(len(survey.rows) // 3, MAX_ESTIMATED) + 1)
     logs = _log_spectra("estimating k", survey, candidates, ks[-1] + 1, monitor)
-    ratios, chain = np.sort(np.diff(logs)[:, 1:], axis=0)[-3:].mean(axis=0), 2 * np.log(ks / (ks - 1))
+    ratios, chain = (
+        np.sort(np.diff(logs)[:, 1:], axis=0)[-3:].mean(axis=0),
+        2 * np.log(ks / (ks - 1)),
+    )
     gaps = ratios - chain
     if gaps.max() >= _CLEAR_GAP:
         return Structure(int(ks[gaps.argmax()]), "clear", gaps)

@@ -51,7 +51,9 @@ def shares(trials: Sequence[Trial], k: int) -> np.ndarray:
     return special.softmax(gaps / _TEMPERATURE)
 
 
-def build_graph(candidate: Candidate, index: np.ndarray, strength: np.ndarray, k: int) -> sparse.csr_array:
+def build_graph(
+    candidate: Candidate, index: np.ndarray, strength: np.ndarray, k: int
+) -> sparse.csr_array:
     """Make a graph from each sample's strongest coefficients."""
     # More neighbours than a cluster has members could only cross clusters.
     kept = min(candidate.neighbours, max(4, int(1.5 * len(index) / k)))
@@ -82,7 +84,11 @@ class Survey:
         everything: bool = False,
     ):
         n, self.k = views[0].shape[0], k
-        size = n if everything else int(np.clip(_SAMPLES_PER_CLUSTER * k, DENSE_SAMPLES, _MAX_SURVEYED))
+        size = (
+            n
+            if everything
+            else int(np.clip(_SAMPLES_PER_CLUSTER * k, DENSE_SAMPLES, _MAX_SURVEYED))
+        )
         order = np.random.default_rng(seed).permutation(n)
         # However rare a view is, it needs a few samples to fit its encoders on.
         rare = [order[present(view)[order]][: 1 + size // 20] for view in views]
@@ -90,7 +96,9 @@ class Survey:
         self.masks = [present(view)[self.rows] for view in views]
         self.encodings = [
             Encodings(view[self.rows[mask]], k, weights)
-            for view, mask, weights in zip(views, self.masks, trained or [{}] * len(views), strict=True)
+            for view, mask, weights in zip(
+                views, self.masks, trained or [{}] * len(views), strict=True
+            )
         ]
         self.candidates = candidates_for(self.encodings)
         self._last_gram: tuple[tuple[str, ...], Array] | None = None
@@ -126,7 +134,9 @@ class Survey:
     def graph(self, candidate: Candidate) -> sparse.csr_array:
         """Solve for a candidate's Z in closed form, over all pairs of surveyed samples."""
         if self._last_gram is None or self._last_gram[0] != candidate.codes:
-            grams = (np.asarray(gram(code.F)) * np.float32(w) for _, w, code in self.parts(candidate))
+            grams = (
+                np.asarray(gram(code.F)) * np.float32(w) for _, w, code in self.parts(candidate)
+            )
             self._last_gram = candidate.codes, jnp.asarray(sum(grams))
         m = min(MAX_NEIGHBOURS, len(self.rows))
         best = _strongest_codes(self._last_gram[1], self.ridge(candidate), m, candidate.signed)

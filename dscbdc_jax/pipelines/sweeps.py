@@ -50,10 +50,14 @@ class _Branch(NamedTuple):
 
 def grid(values: Mapping[str, Sequence[float]]) -> list[Member]:
     """Return every combination of the values."""
-    return [dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values())]
+    return [
+        dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values())
+    ]
 
 
-def random_draws(ranges: Mapping[str, tuple[float, float]], count: int, seed: int = 0) -> list[Member]:
+def random_draws(
+    ranges: Mapping[str, tuple[float, float]], count: int, seed: int = 0
+) -> list[Member]:
     """Return `count` members, with each setting log-uniform in its positive range."""
     for name, (low, high) in ranges.items():
         if not 0 < low <= high < np.inf:
@@ -103,7 +107,9 @@ def _advance(
         data=sharding.replicated(setups[0].data) if shared else _stack([s.data for s in padded]),
         hp=_stack([setup.hp for setup in padded]),
     )
-    batch, history = run_stage(stage._replace(step=_batched(stage.step, shared)), batch, monitor, (size,))
+    batch, history = run_stage(
+        stage._replace(step=_batched(stage.step, shared)), batch, monitor, (size,)
+    )
     states = sharding.gathered(batch.state)
     return [
         (

@@ -51,7 +51,7 @@ def _finish(job: Job, last: Setup) -> Outcome:
     return auto.outcome(job, selection, support, parts)
 
 
-def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None) -> Plan:  # noqa: B008
+def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None) -> Plan:
     """Return CAMVSC's label-free plan."""
 
     def start(job: Job, before: Setup) -> Setup:
@@ -64,7 +64,9 @@ def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None
     stages = (
         auto.selection_stage(options),
         Stage("support", (), _pose),
-        Stage("solver", tuple(settings), start, camvsc.step, _STEPS if steps is None else steps, _TOL),
+        Stage(
+            "solver", tuple(settings), start, camvsc.step, _STEPS if steps is None else steps, _TOL
+        ),
     )
     plan = Plan(stages, settings, _finish, merge_duplicates=True, max_views=MAX_VIEWS)  # type: ignore[arg-type]
     return plan if options.path == "dense" else plan._replace(max_samples=MAX_SAMPLES)

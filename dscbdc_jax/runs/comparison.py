@@ -14,12 +14,23 @@ from dscbdc_jax.pipelines.monitor import Monitor, Scoped
 from dscbdc_jax.pipelines.registry import METHODS, find_method
 from dscbdc_jax.runs.experiment import Experiment, run_seed, summarise
 from dscbdc_jax.runs.published import PUBLISHED
-from dscbdc_jax.runs.sweeping import SCORES, Row, as_csv, tabulate
+from dscbdc_jax.runs.sweeping import SCORES, Row, tabulate
 from dscbdc_jax.runs.workspace import Workspace
 from dscbdc_jax.storage.atomic import write_text
+from dscbdc_jax.storage.tables import as_csv, as_latex, as_markdown
 
 RESULTS = ("results.csv", "tables.csv", "tables.md", "tables.tex")
-_COLUMNS = ("dataset", "method", "preset", "seed", *SCORES, "affinity", "seconds", "tuning", "status")
+_COLUMNS = (
+    "dataset",
+    "method",
+    "preset",
+    "seed",
+    *SCORES,
+    "affinity",
+    "seconds",
+    "tuning",
+    "status",
+)
 _HEADINGS = (
     "Dataset", "Method", "ACC", "Paper", "NMI", "Paper NMI", "ARI", "Paper ARI",
     "ACC plain", "ACC refined", "Seconds",
@@ -27,7 +38,9 @@ _HEADINGS = (
 _TRIAL_FACTOR = 3.0
 
 
-def pairings(template: Experiment, datasets: Sequence[str], methods: Sequence[str]) -> list[Experiment]:
+def pairings(
+    template: Experiment, datasets: Sequence[str], methods: Sequence[str]
+) -> list[Experiment]:
     """Pair datasets with methods. "all" means those meant for the dataset's kind."""
     pairs = []
     for dataset in datasets:
@@ -38,8 +51,10 @@ def pairings(template: Experiment, datasets: Sequence[str], methods: Sequence[st
     return pairs
 
 
-def _tuned(experiment: Experiment, trials: int, seed: int, monitor: Monitor) -> tuple[Experiment, str]:
-    """Try `trials` values of the method's main weight around the preset's, and keep the best ACC."""
+def _tuned(
+    experiment: Experiment, trials: int, seed: int, monitor: Monitor
+) -> tuple[Experiment, str]:
+    """Try values of the method's main weight around the preset's, and keep the best ACC."""
     name = find_method(str(experiment.method)).tuned
     if trials < 2 or not name:
         return experiment, ""
@@ -81,19 +96,12 @@ def _cells(rows: list[Row]) -> list[str]:
 
     for name, theirs in zip(("acc", "nmi", "ari"), paper, strict=True):
         cells += [f"{summary[name]:.4f} ± {summary[f'{name}_std']:.4f}", shown(theirs)]
-    return [*cells, shown(summary["acc_plain"]), shown(summary["acc_refined"]), f"{summary['seconds']:.1f}"]
-
-
-def markdown(lines: Sequence[Sequence[str]]) -> str:
-    """Return a table whose first line is its heading."""
-    lines = [lines[0], ["---"] * len(lines[0]), *lines[1:]]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def _latex(lines: Sequence[Sequence[str]]) -> str:
-    heading, *body = (" & ".join(line).replace("_", r"\_").replace("±", r"$\pm$") + r" \\" for line in lines)
-    opening = rf"\begin{{tabular}}{{ll{'r' * (len(lines[0]) - 2)}}}"
-    return "\n".join([opening, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+    return [
+        *cells,
+        shown(summary["acc_plain"]),
+        shown(summary["acc_refined"]),
+        f"{summary['seconds']:.1f}",
+    ]
 
 
 def run_comparison(
@@ -104,12 +112,20 @@ def run_comparison(
         groups = []
         for experiment in pairs:
             groups.append(_rows(experiment, seeds, trials, space))
-            print(f"{experiment.method} on {experiment.dataset}: {groups[-1][0]['status']}", file=sys.stderr)
+            print(
+                f"{experiment.method} on {experiment.dataset}: {groups[-1][0]['status']}",
+                file=sys.stderr,
+            )
         rows, lines = [row for group in groups for row in group], [_HEADINGS, *map(_cells, groups)]
-        print(markdown(lines))
+        print(as_markdown(lines))
         if folder := space.begin_writing():
             table = [dict(zip(_HEADINGS, line, strict=True)) for line in lines[1:]]
-            texts = as_csv(rows, _COLUMNS), as_csv(table, _HEADINGS), markdown(lines), _latex(lines)
+            texts = (
+                as_csv(rows, _COLUMNS),
+                as_csv(table, _HEADINGS),
+                as_markdown(lines),
+                as_latex(lines),
+            )
             for name, text in zip(RESULTS, texts, strict=True):
                 write_text(folder / name, text)
     return rows

@@ -36,7 +36,7 @@ class Experiment(NamedTuple):
     dataset: str = "digits"
     method: str | None = None
     preset: str | None = None
-    request: Request = Request()  # noqa: RUF009
+    request: Request = Request()
     data_dir: str | None = None
 
     def resolved(self) -> "Experiment":
@@ -64,7 +64,9 @@ class Experiment(NamedTuple):
         return {"dataset": self.dataset, "method": self.method, "preset": self.preset}
 
 
-def run_seed(experiment: Experiment, seed: int, monitor: Monitor = QUIET) -> tuple[dict[str, Any], np.ndarray]:
+def run_seed(
+    experiment: Experiment, seed: int, monitor: Monitor = QUIET
+) -> tuple[dict[str, Any], np.ndarray]:
     """Train once. Return the figures, and the labels in the order of the dataset's file."""
     plan, samples, truth = experiment.load(seed)
     began = time.perf_counter()
@@ -93,7 +95,9 @@ def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _counted(sizes: list[int]) -> str:
     values, counts = np.unique(sizes, return_counts=True)
-    return ", ".join(f"{x}" if n == 1 else f"{x} (x{n})" for x, n in zip(values[::-1], counts[::-1], strict=True))
+    return ", ".join(
+        f"{x}" if n == 1 else f"{x} (x{n})" for x, n in zip(values[::-1], counts[::-1], strict=True)
+    )
 
 
 def describe(summary: dict[str, Any]) -> str:
@@ -106,17 +110,27 @@ def describe(summary: dict[str, Any]) -> str:
     ]
     for i, name in enumerate(_MEASURES):
         theirs = f"{paper[i]:.4f}" if paper and np.isfinite(paper[i]) else ""
-        lines.append(f"{name.upper():5}{get(name):.4f} +- {get(name + '_std'):.4f} {theirs}".rstrip())
+        lines.append(
+            f"{name.upper():5}{get(name):.4f} +- {get(name + '_std'):.4f} {theirs}".rstrip()
+        )
     if get("affinity") != "none":
-        both = (f"{name} {x:.4f}" for name in ("plain", "refined") if (x := get(f"acc_{name}")) is not None)
-        lines.append(f"ACC by affinity: {', '.join(both)}; the table uses the {get('affinity')} one")
+        both = (
+            f"{name} {x:.4f}"
+            for name in ("plain", "refined")
+            if (x := get(f"acc_{name}")) is not None
+        )
+        lines.append(
+            f"ACC by affinity: {', '.join(both)}; the table uses the {get('affinity')} one"
+        )
     if get("runs"):
         lines.append("ACC by seed: " + ", ".join(f"{run['acc']:.4f}" for run in summary["runs"]))
     if get("block_sizes"):
         lines.append(f"Blocks of C: {_counted(summary['block_sizes'])}")
     if get("view_weights"):
         lines.append("View weights: " + ", ".join(f"{w:.2f}" for w in summary["view_weights"]))
-    lines.append(f"Fitted in {get('seconds'):.1f} s. NMI is normalised by the mean of the two entropies.")
+    lines.append(
+        f"Fitted in {get('seconds'):.1f} s. NMI is normalised by the mean of the two entropies."
+    )
     return "\n".join(lines)
 
 
@@ -128,7 +142,9 @@ def run_experiment(
     `options` go to `Workspace`. The labels are the first seed's.
     """
     experiment = experiment.resolved()
-    with Workspace(output_dir, ("labels.csv", "metrics.json"), (experiment, seeds), **options) as space:
+    with Workspace(
+        output_dir, ("labels.csv", "metrics.json"), (experiment, seeds), **options
+    ) as space:
         runs = [run_seed(experiment, seed, Scoped(space, f"seed {seed}")) for seed in seeds]
         summary = summarise([figures for figures, _ in runs])
         if space.leads:

@@ -15,7 +15,9 @@ FLAGS = flags.FLAGS
 def define_output_flags() -> None:
     """Define the flags of every launcher that reads benchmarks and writes results."""
     own: Any = {"module_name": sys.argv[0]}
-    flags.DEFINE_string("data_dir", None, "Benchmark files. Default: $DSCBDC_DATA_DIR, or the cache.", **own)
+    flags.DEFINE_string(
+        "data_dir", None, "Benchmark files. Default: $DSCBDC_DATA_DIR, or the cache.", **own
+    )
     flags.DEFINE_string("output_dir", None, "Where results and checkpoints go.", **own)
     flags.DEFINE_bool("overwrite", False, "Replace earlier results in --output_dir.", **own)
     flags.DEFINE_float("checkpoint_seconds", 30, "Least time between checkpoints.", 0, **own)
@@ -27,21 +29,33 @@ def define_experiment_flags() -> None:
     """Define the flags that shape a method's plan."""
     define_output_flags()
     own: Any = {"module_name": sys.argv[0]}
-    flags.DEFINE_enum("preset", None, ["paper", "auto"], "Default: paper on its four datasets.", **own)
+    flags.DEFINE_enum(
+        "preset", None, ["paper", "auto"], "Default: paper on its four datasets.", **own
+    )
     flags.DEFINE_integer("seeds", 1, "How many seeds to train.", 1, **own)
     flags.DEFINE_integer("finetune_steps", None, "Steps of the last stage.", 0, **own)
     flags.DEFINE_integer("pretrain_steps", None, "Batches of the auto-encoder stage.", 0, **own)
     flags.DEFINE_integer("expression_steps", None, "Steps of the self-expression stage.", 0, **own)
     flags.DEFINE_multi_string("set", [], "A weight, as in --set=alpha4=0.5. Repeatable.", **own)
-    flags.DEFINE_bool("algorithm1", False, "Start fine-tuning as the paper writes it, from W = I.", **own)
-    flags.DEFINE_enum("products", "auto", ["auto", "bfloat16", "float32"], "Of the large products.", **own)
+    flags.DEFINE_bool(
+        "algorithm1", False, "Start fine-tuning as the paper writes it, from W = I.", **own
+    )
+    flags.DEFINE_enum(
+        "products", "auto", ["auto", "bfloat16", "float32"], "Of the large products.", **own
+    )
     flags.DEFINE_enum("eigensolver", "warm", ["warm", "eigh"], "For the W update.", **own)
     flags.DEFINE_enum("path", "auto", ["auto", "dense", "sparse"], "Of the auto preset.", **own)
-    flags.DEFINE_integer("encoder_steps", 0, "Steps of encoder training in the auto preset.", 0, **own)
-    flags.DEFINE_enum("updates", "closed_form", ["closed_form", "gradient"], "Of C and D in auto.", **own)
+    flags.DEFINE_integer(
+        "encoder_steps", 0, "Steps of encoder training in the auto preset.", 0, **own
+    )
+    flags.DEFINE_enum(
+        "updates", "closed_form", ["closed_form", "gradient"], "Of C and D in auto.", **own
+    )
 
 
-def named_numbers(flag: str, texts: Sequence[str], count: int | None = None) -> dict[str, list[float]]:
+def named_numbers(
+    flag: str, texts: Sequence[str], count: int | None = None
+) -> dict[str, list[float]]:
     """Parse each "name=1,2,3" of a repeatable flag, with exactly `count` numbers if it is given."""
     parsed = {}
     for text in texts:

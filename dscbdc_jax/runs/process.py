@@ -12,7 +12,7 @@ import platformdirs
 
 @contextlib.contextmanager
 def short_errors() -> Iterator[None]:
-    """Turn bad input, a failed write or Ctrl-C into one line on standard error and an exit status."""
+    """Turn bad input, a failed write or Ctrl-C into one line and an exit status."""
     try:
         yield
     except (ValueError, OSError, MemoryError) as error:

@@ -15,7 +15,9 @@ KMEANS_RUNS = 20
 MAX_REFINED_SAMPLES = 5000
 
 
-def evaluate(fit: Fit, truth: np.ndarray | None, runs: int = KMEANS_RUNS) -> tuple[dict[str, Any], np.ndarray]:
+def evaluate(
+    fit: Fit, truth: np.ndarray | None, runs: int = KMEANS_RUNS
+) -> tuple[dict[str, Any], np.ndarray]:
     """Return a fit's figures, and the labels of its first k-means run.
 
     `acc`, `nmi` and `ari` use the plan's affinity; `acc_plain` and `acc_refined` stand beside

@@ -1,7 +1,5 @@
 """Sweeps as tables: one row for each member, with a score that needs no labels."""
 
-import csv
-import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,12 +14,15 @@ from dscbdc_jax.runs.experiment import Experiment
 from dscbdc_jax.runs.scoring import eigengap, evaluate
 from dscbdc_jax.runs.workspace import Workspace
 from dscbdc_jax.storage.atomic import write_text
+from dscbdc_jax.storage.tables import as_csv
 
 Row = dict[str, Any]
 SCORES = ("acc", "acc_plain", "acc_refined", "nmi", "ari", "acc_std", "nmi_std", "ari_std")
 
 
-def tabulate(results: Iterable[sweeps.Result], members: Sequence[sweeps.Member], truth: Any) -> list[Row]:
+def tabulate(
+    results: Iterable[sweeps.Result], members: Sequence[sweeps.Member], truth: Any
+) -> list[Row]:
     """Score results as they come, and return rows in the members' order, with the picks marked."""
     rows: list[Row] = [dict(member) for member in members]
     for index, fit, error, seconds in results:
@@ -70,15 +71,6 @@ def sweep(
     return tabulate(sweeps.sweep(plan, samples, n_clusters, members, seed), members, y)
 
 
-def as_csv(rows: Sequence[Row], columns: Sequence[str]) -> str:
-    """Return rows as CSV text, with empty cells for what a row lacks."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
-
-
 def run_sweep(
     experiment: Experiment,
     members: Sequence[sweeps.Member],
@@ -89,7 +81,9 @@ def run_sweep(
     """Sweep a benchmark, print the table, and write `results.csv` and `sensitivity.png`."""
     experiment, names = experiment.resolved(), [name for name in members[0] if name != "seed"]
     members = [{"seed": seed, **member} for seed in seeds for member in members]
-    with Workspace(output_dir, ("results.csv", "sensitivity.png"), (experiment, members), **options) as space:
+    with Workspace(
+        output_dir, ("results.csv", "sensitivity.png"), (experiment, members), **options
+    ) as space:
         plan, samples, truth = experiment.load(seeds[0])
         results = sweeps.sweep(plan, samples, int(truth.max()) + 1, members, monitor=space)
         rows = [experiment.names() | row for row in tabulate(results, members, truth)]
@@ -104,7 +98,16 @@ def run_sweep(
         if folder := space.begin_writing():
             from dscbdc_jax.runs import plots  # Matplotlib is slow to import.
 
-            columns = [*experiment.names(), "seed", *names, *SCORES, "eigengap", "pick", "seconds", "status"]
+            columns = [
+                *experiment.names(),
+                "seed",
+                *names,
+                *SCORES,
+                "eigengap",
+                "pick",
+                "seconds",
+                "status",
+            ]
             write_text(folder / "results.csv", as_csv(rows, columns))
             plots.save(plots.sensitivity(rows, names or ["seed"]), folder / "sensitivity.png")
     return rows

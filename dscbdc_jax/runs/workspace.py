@@ -1,5 +1,6 @@
 """An output folder: it guards earlier results, shows progress, and lets a run resume."""
 
+import contextlib
 import hashlib
 import json
 import shutil
@@ -64,13 +65,17 @@ class Workspace(Monitor):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, _: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
         if self._bar:
             self._bar.close()
         if kind is KeyboardInterrupt:
             self._flush()
         elif kind is None and self.folder and self.leads:
-            shutil.rmtree(self.folder / _UNFINISHED, ignore_errors=True)
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            with contextlib.suppress(OSError):  # Another run's checkpoints stay.
+                self.scratch.parent.rmdir()
 
     def begin_writing(self) -> Path | None:
         """Return the folder for results, or None if this process should write none."""

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from dscbdc_jax import Refinement, accuracy, plain_affinity, refined_affinity, spectral_labels
+from dscbdc_jax.clustering.spectral import spectrum
+from dscbdc_jax.pipelines import neighbours
+
+
+def blocks(count, size, rng):
+    A = sparse.block_diag([np.triu(rng.random((size, size)) < 0.5, 1) * 1.0 for _ in range(count)])
+    return sparse.csr_array(A + A.T), np.repeat(np.arange(count), size)
+
+
+@pytest.mark.parametrize("size", [20, 60])
+def test_all_twenty_zero_eigenvalues_are_found(rng, size):
+    graph, y = blocks(20, size, rng)
+    values = spectrum(graph, 21).values
+    assert values[19] < 1e-4 < 0.1 < values[20]
+    assert accuracy(y, spectral_labels(graph, 20, 0)) == 1
+
+
+def test_k_may_be_a_fifth_of_n():
+    y = np.arange(200) % 40
+    assert accuracy(y, spectral_labels((y[:, None] == y) - np.eye(200), 40)) == 1
+
+
+@pytest.mark.parametrize("k", [3, 8, 30])
+@pytest.mark.parametrize("weight", [0, 1])
+def test_odd_graphs_give_k_repeatable_clusters(rng, k, weight):
+    graph = np.pad(blocks(6, 10, rng)[0].toarray(), (0, 2)) * weight
+    labels = spectral_labels(graph, k, 0)
+    assert len(set(labels)) == k
+    assert np.array_equal(labels, spectral_labels(graph, k, 0))
+
+
+def test_affinities_keep_blocks_under_noise(rng):
+    graph, y = blocks(4, 25, rng)
+    Z = graph.toarray() + rng.normal(0, 0.05, graph.shape)
+    for A in (plain_affinity(Z), refined_affinity(Z, 4, Refinement(0.6, 2, 2))):
+        np.testing.assert_allclose(A, A.T, atol=1e-6)
+        assert A.min() >= 0
+        assert accuracy(y, spectral_labels(A, 4)) == 1
+
+
+def test_accuracy_is_the_best_one_to_one_match():
+    assert accuracy(list("aabbc"), [2, 2, 0, 0, 1]) == 1
+    assert accuracy([1, 1, 7, 7], [0, 1, 2, 2]) == 0.75
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_the_index_finds_the_exact_neighbours(rng, monkeypatch, signed):
+    F = rng.normal(size=(3000, 6)).astype("f4")
+    F /= np.linalg.norm(F, axis=1, keepdims=True)
+    exact = neighbours.largest_products(F, F, 5, signed)[0]
+    monkeypatch.setattr(neighbours, "EXACT_PAIRS", 0)
+    found = neighbours.largest_products(F, F, 5, signed)[0]
+    assert np.mean(found == exact) > 0.98
+    assert np.any(np.sum(F * F[found[:, 1]], axis=1) < 0) == signed

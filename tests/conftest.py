@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import jax
+import numpy as np
+import pytest
+
+from dscbdc_jax.runs.process import prepare_jax
+
+hypothesis.settings.register_profile(
+    "quick", max_examples=12, deadline=None, derandomize=True, database=None
+)
+hypothesis.settings.load_profile("quick")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Share compiled programs among workers and subprocesses, and leave the user's cache alone."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(base / "compiled"))
+    jax.config.update("jax_compilation_cache_dir", folder)
+    prepare_jax()
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = Path(os.environ.get("DSCBDC_DATA_DIR", "unset"))
+    if not (folder / "COIL20.mat").exists():
+        pytest.skip("DSCBDC_DATA_DIR does not hold the benchmark files")
+    return folder
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and jax.default_backend() != "gpu":
+        pytest.skip("needs a GPU")

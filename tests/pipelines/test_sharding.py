@@ -1,0 +1,66 @@
+"""Several devices, and several processes on loopback, against one device."""
+
+import socket
+
+import numpy as np
+from support import python
+
+SCRIPT = """
+import sys
+from pathlib import Path
+from dscbdc_jax.runs.process import prepare_jax
+prepare_jax(distributed=sys.argv[2] == "distributed")
+import jax, numpy as np
+from dscbdc_jax import make_subspaces
+from dscbdc_jax.pipelines import auto, plans, sweeps
+from dscbdc_jax.pipelines.registry import build_plan
+from dscbdc_jax.pipelines.samples import arrange
+from dscbdc_jax.runs.workspace import Workspace
+
+class Watch(Workspace):
+    share = None
+    def keep(self, stage, arrays, finished):
+        if stage == "fine-tuning":
+            state = arrays[4:]
+            own = sum(x.addressable_shards[0].data.nbytes for x in state)
+            self.share = own / sum(x.nbytes for x in state)
+        super().keep(stage, arrays, finished)
+        if stage == "fine-tuning" and sys.argv[2] == "stop":
+            sys.exit()
+
+samples = arrange([make_subspaces([20, 20, 20], 3, 6, noise=0.2).X], True)
+watch = Watch(Path(sys.argv[1]).with_suffix(""), checkpoint_seconds=0)
+plan = auto.auto_plan(auto.Options("sparse", block_steps=4))
+Z = plans.execute(plan, samples, 3, monitor=watch).outcome.Z.toarray()
+members = sweeps.sweep(build_plan("edsc"), samples, 3, sweeps.grid({"ridge": [0.1, 0.3, 1]}))
+members = [result.fit.outcome.Z for result in members]
+np.savez(f"{sys.argv[1]}{jax.process_index()}", Z=Z, share=watch.share, members=members)
+"""
+
+
+def succeeds(*processes):
+    for process in processes:
+        errors = process.communicate(timeout=300)[1]
+        assert process.returncode == 0, errors
+
+
+def test_devices_and_processes_agree_with_one_device(tmp_path):
+    def start(name, mode, **env):
+        return python(
+            "-c", SCRIPT, tmp_path / name, mode, env={"JAX_PLATFORMS": "cpu", **env}, wait=False
+        )
+
+    # The run on four devices resumes from the checkpoint of one that stopped halfway on one.
+    succeeds(start("four.x", "stop"))
+    succeeds(start("one.x", "local"), start("four.x", "local", JAX_NUM_CPU_DEVICES="4"))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    job = {"JAX_COORDINATOR_ADDRESS": address, "JAX_NUM_PROCESSES": "2"}
+    succeeds(*[start("two.x", "distributed", JAX_PROCESS_ID=rank, **job) for rank in "01"])
+    one = np.load(tmp_path / "one.x0.npz")
+    for name, share in (("four.x0", 0.25), ("two.x0", 0.5), ("two.x1", 0.5)):
+        many = np.load(tmp_path / f"{name}.npz")
+        np.testing.assert_allclose(many["Z"], one["Z"], atol=2e-3)
+        np.testing.assert_allclose(many["members"], one["members"], atol=1e-4)
+        assert abs(many["share"] - share) < 0.02

@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import blobs, stripes
+
+from dscbdc_jax import DSCBDC, load
+from dscbdc_jax.storage.checkpoints import Checkpoints
+
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return DSCBDC().fit(blobs()[0])
+
+
+def test_a_model_comes_back_whole(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("model")
+    model.save("model")
+    loaded, X = load("model"), blobs()[0] + 0.1
+    assert np.array_equal(loaded.votes(X), model.votes(X))
+    assert np.array_equal(loaded.confidence_, model.confidence_)
+    assert np.array_equal(loaded.affinity_matrix_.toarray(), model.affinity_matrix_.toarray())
+    assert (loaded.get_params(), str(loaded.structure_)) == (
+        model.get_params(),
+        str(model.structure_),
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_paper_preset_predicts_after_loading(tmp_path):
+    X = stripes(30, (8, 8))[0]
+    model = DSCBDC(3, preset="coil20", max_steps=2).fit(X)
+    model.save(tmp_path)
+    assert np.array_equal(load(tmp_path).votes(X), model.votes(X))
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.glob("*")), ids=lambda path: path.name)
+def test_released_models_still_predict_the_same(folder):
+    model, record = load(folder / "model"), np.load(folder / "expected.npz")
+    views = [record[f"view{v}"] for v in range(len(model.sample_shapes_))]
+    np.testing.assert_allclose(model.transform(model.pack(views)), record["codes"], atol=1e-3)
+    assert np.array_equal(model.predict(model.pack(views)), record["labels"])
+
+
+@pytest.mark.parametrize("name", ["model.json", "arrays.safetensors"])
+@pytest.mark.parametrize("harm", [lambda x: x[:-9], lambda x: x.replace(b"60", b"61")])
+def test_damage_is_reported(model, tmp_path, name, harm):
+    model.save(tmp_path)
+    (tmp_path / name).write_bytes(harm((tmp_path / name).read_bytes()))
+    with pytest.raises(ValueError, match="damaged"):
+        load(tmp_path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "model.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        load(tmp_path)
+
+
+def test_saving_never_replaces_other_files(model, tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    with pytest.raises(FileExistsError):
+        model.save(tmp_path)
+    assert (tmp_path / "thesis.txt").read_text() == "mine"
+
+
+def test_a_full_disk_leaves_the_earlier_model(model, tmp_path, monkeypatch):
+    model.save(tmp_path / "model")
+
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", full)
+    with pytest.raises(OSError, match="No space"):
+        model.save(tmp_path / "model")
+    assert np.array_equal(load(tmp_path / "model").labels_, model.labels_)
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_checkpoints_keep_the_latest_arrays(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    store, arrays = Checkpoints(Path("relative")), [np.array(True), np.zeros((0, 2)), np.eye(2)]
+    assert store.read("stage") is None
+    store.write("stage", [np.ones(3)])
+    store.write("stage", arrays)
+    for read, written in zip(store.read("stage"), arrays, strict=True):
+        np.testing.assert_array_equal(read, written, strict=True)
