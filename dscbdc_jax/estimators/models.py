@@ -55,7 +55,7 @@ class DSCBDC(Model):
 
     def _request(self) -> Request:
         options = Options(self.path, self.encoder_steps)
-        return Request(self.preset, self.max_steps, self.settings or {}, auto=options)
+        return Request(self.preset, self.max_steps, self.settings or {}, options=options)
 
 
 class MultiViewDSCBDC(Model):
@@ -93,7 +93,7 @@ class MultiViewDSCBDC(Model):
 
     def _request(self) -> Request:
         options = Options(self.path, self.encoder_steps, updates=self.updates)
-        return Request("auto", self.max_steps, self.settings or {}, auto=options)
+        return Request("auto", self.max_steps, self.settings or {}, options=options)
 
 
 class CAMVSC(Model):
@@ -123,7 +123,7 @@ class CAMVSC(Model):
         self.random_state = random_state
 
     def _request(self) -> Request:
-        return Request("auto", self.max_steps, self.settings or {}, auto=Options(self.path))
+        return Request("auto", self.max_steps, self.settings or {}, options=Options(self.path))
 
 
 def load(path: str | Path) -> Model:

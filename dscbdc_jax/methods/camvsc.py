@@ -48,7 +48,7 @@ class Hyperparams(NamedTuple):
     """
 
     lambda1: Scalar = 190.0
-    lambda2: Scalar = 10.0
+    lambda2: Scalar = 1.0
     lambda3: Scalar = 300.0
     lambda4: Scalar = 100.0
     eps: Scalar = 1e-4
@@ -122,6 +122,7 @@ def loss(state: State, problem: Problem, hp: Hyperparams) -> Array:
     return jnp.sum(_each_view(view, hp, state.Z, state.E, problem.X) + roots)
 
 
+@jax.jit
 def sweep_rows(Z: Array, X: Array, target: Array, l1: Array, hp: Hyperparams) -> Array:
     """Minimise over each row of one view's dense Z in turn. `l1` weighs each entry's size."""
     G, H = gram(X), exact_matmul(X, target.T)

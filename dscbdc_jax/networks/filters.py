@@ -43,7 +43,7 @@ def _responses(x: Array, filters: Array) -> Array:
     """Filter (h, w, c, n) images into rectified, sharply tuned (h, w, filters, n) maps."""
     h, w = x.shape[:2]
     x = jnp.pad(x, ((1, 1), (1, 1), (0, 0), (0, 0)), mode="edge")[:, :, :, None, :]
-    taps = (x[i : i + h, j : j + w] * filters[i, j][:, None] for i in range(3) for j in range(3))
+    taps = (x[i : i + h, j : j + w] * filters[i, j].reshape(1, 1, 1, -1, 1) for i in range(3) for j in range(3))
     y = sum(taps, jnp.zeros((), x.dtype))
     energy = jnp.mean(y**2, axis=3, keepdims=True) + 1e-12
     return jnp.sum(nn.relu(y) * (y**2 / energy) * jnp.abs(y) * lax.rsqrt(energy), axis=2)

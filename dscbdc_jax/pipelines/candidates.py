@@ -67,9 +67,9 @@ VECTORS = (
 )
 VIEWS = (
     Candidate(("direction",), 2, 80, 0),
-    Candidate(("direction",), 10, 15, 0),
-    Candidate(("kernel_components",), 2, 60, 0),
-    Candidate(("subspace",), 1, 12, 1),
+    Candidate(("direction",), 30, 20, 0),
+    Candidate(("kernel_leading",), 1000, 20, 0),
+    Candidate(("subspace",), 2, 20, 0),
 )
 
 

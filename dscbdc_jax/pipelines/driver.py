@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import jax
@@ -22,7 +22,12 @@ _CHUNK_SECONDS = 1.5
 
 
 class NonFiniteLoss(ValueError):
-    """A stage's loss became NaN or infinite."""
+    """A fit reached NaN or infinity."""
+
+    def __str__(self) -> str:
+        problem, settings = self.args
+        values = ", ".join(f"{name}={x}" for name, x in settings.items() if x is not None)
+        return f"{problem}, with {values}." if values else f"{problem}."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,14 +55,12 @@ class History:
         columns = self.loss[rows, index], self.change[rows, index]
         return History(self.stage, *columns, bool(below.size), self.seconds / count)
 
-    def check(self) -> None:
-        """Raise `NonFiniteLoss` if the stage diverged."""
+    def check(self, settings: Mapping[str, Any] | None = None) -> None:
+        """Raise `NonFiniteLoss` if the stage diverged, naming the settings it had."""
         bad = np.flatnonzero(~np.isfinite(self.loss + self.change))
         if bad.size:
-            raise NonFiniteLoss(
-                f"The loss is not finite in stage '{self.stage}' at step {bad[0] + 1}. "
-                "Lower the learning rate or the weights."
-            )
+            where = f"in stage '{self.stage}' at step {bad[0] + 1}"
+            raise NonFiniteLoss(f"The loss is not finite {where}", settings or {})
 
 
 @functools.partial(jax.jit, static_argnames=("step", "static", "tol"), donate_argnames="state")

@@ -171,7 +171,7 @@ class Encodings:
         X /= sizes
         mean = X.mean(axis=0) * centre
         spread = np.sqrt(np.mean((X - mean) ** 2, axis=0))
-        varies = spread > 1e-7
+        varies = spread > 1e-13
         mean, spread = mean * sizes, spread * sizes * varies
         comparable |= not standardise and _even(spread)
         spread = np.where(varies, spread.max() if comparable else spread, np.inf)

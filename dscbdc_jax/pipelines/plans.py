@@ -183,8 +183,7 @@ def conclude(plan: Plan, job: Job, setup: Setup, histories: list[driver.History]
     """Read the outcome, and refuse one that is not finite."""
     outcome = plan.finish(job, setup)
     if outcome.Z is not None and not np.isfinite(outcome.Z.sum()):
-        values = ", ".join(f"{name}={value}" for name, value in job.settings.items())
-        raise driver.NonFiniteLoss(f"The coefficients are not finite with {values}.")
+        raise driver.NonFiniteLoss("The coefficients are not finite", job.settings)
     return Fit(plan, job, outcome, histories)
 
 
@@ -196,6 +195,6 @@ def execute(plan: Plan, samples: Samples, k: int, seed: int = 0, monitor: Monito
         setup = stage.start(job, setup)
         if stage.step:
             setup, history = run_stage(stage, setup, monitor)
-            history.check()
+            history.check(job.settings)
             histories.append(history)
     return conclude(plan, job, setup, histories)

@@ -18,14 +18,14 @@ class Request(NamedTuple):
         steps: The most steps of the last stage; None for the preset's.
         settings: Values for the plan's real-valued settings.
         recipe: Fields of `deep.Recipe` to replace.
-        auto: Options of the `auto` preset.
+        options: Those of the `auto` preset.
     """
 
     preset: str = "auto"
     steps: int | None = None
     settings: Settings = {}
     recipe: dict[str, Any] = {}
-    auto: auto.Options = auto.Options()
+    options: auto.Options = auto.Options()
 
 
 class Method(NamedTuple):
@@ -50,11 +50,11 @@ def _preset(request: Request) -> Preset:
 
 def _recipe(request: Request, steps_field: str) -> deep.Recipe:
     steps = {} if request.steps is None else {steps_field: request.steps}
-    return _preset(request).recipe._replace(**request.recipe, **steps)
+    return _preset(request).recipe._replace(**{**request.recipe, **steps})
 
 
 def _auto(request: Request) -> Plan:
-    return auto.auto_plan(request.auto._replace(block_steps=request.steps))
+    return auto.auto_plan(request.options._replace(block_steps=request.steps))
 
 
 def _dscbdc(request: Request) -> Plan:
@@ -100,7 +100,7 @@ METHODS = {
     "mean_knn_spectral": Method(
         "Mean kNN spectral", lambda _: shallow.knn_plan(10), "neighbours", True
     ),
-    "camvsc": Method("CAMVSC", lambda r: views.camvsc_plan(r.auto, r.steps), "lambda3", True),
+    "camvsc": Method("CAMVSC", lambda r: views.camvsc_plan(r.options, r.steps), "lambda3", True),
     "multiview_dscbdc": Method("Multi-view DSC-BDC", _auto, "alpha4", True),
 }
 

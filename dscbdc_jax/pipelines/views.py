@@ -9,6 +9,7 @@ from jax import Array
 
 from dscbdc_jax.methods import camvsc
 from dscbdc_jax.pipelines import auto, consensus, sharding
+from dscbdc_jax.pipelines.candidates import VIEWS
 from dscbdc_jax.pipelines.encodings import principal_axes
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Setup, Stage
 from dscbdc_jax.pipelines.prediction import join
@@ -22,7 +23,9 @@ def _pose(job: Job, before: Setup) -> Setup:
     selection: auto.Selection = before.context
     graph, _ = consensus.blend(selection.trials, selection.shares, job.k)
     edges, _ = consensus.lay_out(graph, [graph.data])
-    codes = selection.view_codes(selection.trials[0].candidate)
+    best = selection.trials[0].candidate
+    # The model is linear, so it takes linear codes even where a kernel found the best neighbours.
+    codes = selection.view_codes(VIEWS[0] if best in VIEWS and not best.signed else best)
     width = min(max(F.shape[1] for F in codes), max(_WIDTH, job.k))
     X = np.zeros((len(codes), edges.n, width), np.float32)
     for padded, F in zip(X, codes, strict=True):
@@ -55,7 +58,10 @@ def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None
     """Return CAMVSC's label-free plan."""
 
     def start(job: Job, before: Setup) -> Setup:
-        hp, config = camvsc.Hyperparams(**job.settings), camvsc.Config(job.k)  # type: ignore[arg-type]
+        hp, config = camvsc.Hyperparams(**job.settings), camvsc.Config(job.k)
+        for name, value in job.settings.items():
+            if np.shape(value) not in ((), (len(job.samples.views),)):
+                raise ValueError(f"{name} must be one number, or one for each view.")
         state = sharding.gathered(camvsc.init(before.data, hp, config))
         state = sharding.by_sample(state)
         return Setup(state, before.data, hp, (config,), before.context)

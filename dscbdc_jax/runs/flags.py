@@ -83,7 +83,7 @@ def experiment_from_flags(dataset: str, method: str | None) -> Any:
         steps=FLAGS.finetune_steps,
         settings={name: x[0] for name, x in named_numbers("set", FLAGS.set, 1).items()},
         recipe={name: FLAGS[name].value for name in fields if FLAGS[name].value is not None},
-        auto=Options(FLAGS.path, FLAGS.encoder_steps, updates=FLAGS.updates),
+        options=Options(FLAGS.path, FLAGS.encoder_steps, updates=FLAGS.updates),
     )
     return Experiment(dataset, method, FLAGS.preset, request, FLAGS.data_dir)
 

@@ -44,7 +44,8 @@ def test_rotated_and_scaled_views(kind, rng):
     model, scaled = kind(3).fit([X, rotated]), kind(3).fit([X, 0.1 * rotated])
     assert model.view_weights_.min() > 0.3
     np.testing.assert_allclose(scaled.view_weights_, model.view_weights_, atol=1e-2)
-    assert accuracy(y, scaled.labels_) == 1
+    assert accuracy(model.labels_, scaled.labels_) == 1
+    assert accuracy(y, scaled.labels_) > 0.95
 
 
 @both

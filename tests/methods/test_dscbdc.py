@@ -15,6 +15,13 @@ TUNED = Config(3, (4,), products="float32")
 KEY = jax.random.key(0)
 
 
+def linked(config):
+    """A start whose C is connected, but has a clear gap after its third eigenvalue."""
+    Z = np.where(Y[:, None] == Y, 0.1, 0.02) * np.random.default_rng(0).uniform(0.5, 1, (24, 24))
+    params = {**init(KEY, X, HP, TUNED).params, "Z": Z.astype(np.float32)}
+    return init(KEY, X, HP, config, params)
+
+
 def train(config, hp=HP, steps=15, state=None, X=X):
     state = state or init(KEY, X, hp, config)
     for _ in range(steps):
@@ -36,9 +43,9 @@ def test_the_loss_is_equation_9(rng):
 
 @pytest.mark.parametrize(("products", "tol"), [("float32", 2e-3), ("bfloat16", 5e-2)])
 def test_the_tuned_path_follows_the_exact_one(products, tol):
-    exact, _ = train(Config(3, (4,), products="float32", eigensolver="eigh"))
-    tuned, _ = train(Config(3, (4,), products=products))
-    assert exact.C.any()
+    configs = Config(3, (4,), products="float32", eigensolver="eigh"), Config(3, (4,), products=products)
+    exact, tuned = (train(config, state=linked(config))[0] for config in configs)
+    assert exact.C[Y[:, None] != Y].any()
     for ours, theirs in ((tuned.params["Z"], exact.params["Z"]), (tuned.C, exact.C)):
         assert np.linalg.norm(ours - theirs) < tol * np.linalg.norm(theirs)
 
@@ -58,8 +65,9 @@ def test_new_weights_never_recompile():
 
 
 def test_row_order_does_not_matter(rng):
-    order, start = rng.permutation(len(X)), init(KEY, X, HP, TUNED)
-    given, shuffled = train(TUNED, state=start)[0], train(TUNED, state=start, X=X[order])[0]
+    order, start = rng.permutation(len(X)), linked(TUNED)
+    moved = start._replace(params={**start.params, "Z": start.params["Z"][np.ix_(order, order)]})
+    given, shuffled = train(TUNED, state=start)[0], train(TUNED, state=moved, X=X[order])[0]
     np.testing.assert_allclose(shuffled.C, given.C[np.ix_(order, order)], atol=2e-3)
 
 

@@ -31,8 +31,8 @@ def test_the_decoder_restores_any_shape(shape):
 
 def test_fold_is_the_adjoint_of_unfold(rng):
     x, patches = rng.random((2, 5, 6, 3), "f4"), rng.random((2, 3, 3, 3, 3, 3), "f4")
-    assert np.vdot(unfold(x, (5, 6)), patches) == pytest.approx(
-        np.vdot(x, fold(patches, (5, 6))), 1e-5
+    assert np.vdot(unfold(jnp.asarray(x), (5, 6)), patches) == pytest.approx(
+        np.vdot(x, fold(jnp.asarray(patches), (5, 6))), 1e-5
     )
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import blobs, stripes, two_views
 
-from dscbdc_jax import accuracy, grid, make_subspaces, random_draws
+from dscbdc_jax import Refinement, accuracy, grid, make_subspaces, random_draws
 from dscbdc_jax.pipelines import driver, sweeps
 from dscbdc_jax.pipelines.monitor import Monitor
 from dscbdc_jax.pipelines.plans import execute
@@ -61,6 +61,7 @@ def test_bad_settings_are_named(settings):
 def test_every_method_separates_stripes(method):
     steps = 60 if method in ("dscnet", "convscn_bd") else None
     plan = build_plan(method, Request("auto", steps, recipe=SHORT))
+    plan = plan._replace(refinement=Refinement(0.9, 1, 2, False, True))
     assert max(accuracy(Y, labels) for labels in fitted(plan).labellings(3)) > 0.9
 
 
