@@ -21,6 +21,7 @@ Graph = np.ndarray | sparse.csr_array
 _FULL_EIGH_SAMPLES = 900
 _SPARE_VECTORS = 10
 _RANDOM_STARTS = 2
+_ZERO = 1e-5
 
 
 class Spectrum(NamedTuple):
@@ -81,16 +82,26 @@ def spectrum(graph: Graph, count: int) -> Spectrum:
     return Spectrum(np.asarray(values)[:count].clip(0), np.asarray(vectors)[:, :count].copy())
 
 
-def assign(vectors: np.ndarray, seed: int | None = None) -> np.ndarray:
-    """Split the rows of k eigenvectors into k clusters, with k-means on unit-length rows.
+def embed(graph: Graph, k: int, spare: int = 0) -> np.ndarray:
+    """Return the k lowest eigenvectors, and `spare` more.
+
+    Each spare one is weighted by the ratio of the k-th eigenvalue to its own. So they
+    vanish after a clear gap, and otherwise soften the arbitrary cut at k.
+    """
+    values, vectors = spectrum(graph, k + spare)
+    return vectors * np.minimum(1, (values[k - 1] + _ZERO) / (values + _ZERO))
+
+
+def assign(vectors: np.ndarray, k: int, seed: int | None = None) -> np.ndarray:
+    """Split the rows of an embedding into k non-empty clusters, by k-means on unit-length rows.
 
     One start takes the k most independent rows, which finds small clusters
     that k-means++ misses. With a seed, random starts compete with it on inertia.
     """
-    k, points = vectors.shape[1], normalize(vectors)
-    pivots = scipy.linalg.qr(vectors.T, mode="r", pivoting=True)[1][:k]
-    left, _, right = np.linalg.svd(vectors[pivots])
-    starts = [left @ right]
+    points = normalize(vectors)
+    pivots = scipy.linalg.qr(vectors[:, :k].T, mode="r", pivoting=True)[1][:k]
+    left, _, right = np.linalg.svd(vectors[pivots, :k])
+    starts = [np.pad(left @ right, ((0, 0), (0, vectors.shape[1] - k)))]
     if seed is not None:
         rng = np.random.RandomState(seed)
         starts += [kmeans_plusplus(points, k, random_state=rng)[0] for _ in range(_RANDOM_STARTS)]
@@ -103,4 +114,4 @@ def assign(vectors: np.ndarray, seed: int | None = None) -> np.ndarray:
 
 def spectral_labels(graph: Graph, k: int, seed: int | None = None) -> np.ndarray:
     """Split a graph into k clusters."""
-    return assign(spectrum(graph, k).vectors, seed)
+    return assign(embed(graph, k), k, seed)

@@ -16,7 +16,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dscbdc_jax.clustering.confidence import confidence
-from dscbdc_jax.clustering.spectral import Graph, spectral_labels
+from dscbdc_jax.clustering.spectral import Graph
 from dscbdc_jax.estimators import persistence
 from dscbdc_jax.estimators.validation import check_view, check_views
 from dscbdc_jax.pipelines import plans, structure
@@ -104,7 +104,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
             plan, samples, found.n_clusters if found else int(k), int(seed), monitor
         )
         graph = fit.affinity()
-        labels = spectral_labels(graph, fit.job.k, fit.job.seed)
+        labels = fit.split(graph)[0]
         self.structure_, self.n_clusters_ = found, fit.job.k
         self.labels_ = labels[samples.places]
         self.confidence_ = confidence(graph, labels, fit.outcome.witnesses)[samples.places]

@@ -1,9 +1,11 @@
 """The default encoders, which are useful before any training."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.scipy.ndimage import map_coordinates
 
 from dscbdc_jax.ops.products import exact_matmul
 
@@ -43,7 +45,11 @@ def _responses(x: Array, filters: Array) -> Array:
     """Filter (h, w, c, n) images into rectified, sharply tuned (h, w, filters, n) maps."""
     h, w = x.shape[:2]
     x = jnp.pad(x, ((1, 1), (1, 1), (0, 0), (0, 0)), mode="edge")[:, :, :, None, :]
-    taps = (x[i : i + h, j : j + w] * filters[i, j].reshape(1, 1, 1, -1, 1) for i in range(3) for j in range(3))
+    taps = (
+        x[i : i + h, j : j + w] * filters[i, j].reshape(1, 1, 1, -1, 1)
+        for i in range(3)
+        for j in range(3)
+    )
     y = sum(taps, jnp.zeros((), x.dtype))
     energy = jnp.mean(y**2, axis=3, keepdims=True) + 1e-12
     return jnp.sum(nn.relu(y) * (y**2 / energy) * jnp.abs(y) * lax.rsqrt(energy), axis=2)
@@ -71,6 +77,30 @@ class FilterEncoder(nn.Module):
         maps = _responses(X.transpose(1, 2, 3, 0), self.param("filters", lambda _: edge_filters()))
         y = _normalised(_pooled(maps, self.pool), self.normalisation)
         return unit_rows(y.reshape(-1, len(X)).T)
+
+
+class Straightener(nn.Module):
+    """Centre each (h, w, c) image on its ink, and shear away its slant.
+
+    Ink is what differs from the mean of the border, so the background may have any shade.
+    """
+
+    @nn.compact
+    def __call__(self, X: Array) -> Array:
+        return jax.vmap(_straightened)(X)
+
+
+def _straightened(image: Array) -> Array:
+    h, w, _ = image.shape
+    i, j = np.mgrid[:h, :w].astype(np.float32)
+    border = jnp.concatenate([image[0], image[-1], image[:, 0], image[:, -1]]).mean(axis=0)
+    ink = jnp.abs(image - border[None, None]).sum(axis=2) + 1e-12
+    ink /= ink.sum()
+    row, column = jnp.sum(ink * i), jnp.sum(ink * j)
+    slant = jnp.sum(ink * (i - row) * (j - column)) / (jnp.sum(ink * (i - row) ** 2) + 0.1)
+    down, across = i - (h - 1) / 2, j - (w - 1) / 2
+    source = [row + down, column + across + slant * down]
+    return jax.vmap(lambda plane: map_coordinates(plane, source, 1, "nearest"), 2, 2)(image)
 
 
 class GainEncoder(nn.Module):

@@ -4,7 +4,7 @@ It builds a graph for each candidate, blends those that fall most cleanly into k
 parts, and sharpens the blend with DSC-BDC's alternation on its edges.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
@@ -18,7 +18,7 @@ from dscbdc_jax.methods.settings import Config, Hyperparams
 from dscbdc_jax.networks.filters import FilterEncoder, GainEncoder
 from dscbdc_jax.pipelines import consensus, driver, sharding
 from dscbdc_jax.pipelines.candidates import Candidate
-from dscbdc_jax.pipelines.encodings import is_image
+from dscbdc_jax.pipelines.encodings import COARSE, is_image
 from dscbdc_jax.pipelines.monitor import Monitor
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Settings, Setup, Stage
 from dscbdc_jax.pipelines.prediction import Predictor, join, reference
@@ -125,7 +125,7 @@ def _trained(
         zip(survey.encodings, survey.masks, strict=True), start=1
     ):
         if is_image(encodings.view):
-            encoder, X = FilterEncoder(4, 0.5), encodings.images.F
+            encoder, X = FilterEncoder(**COARSE), encodings.images.F
         else:
             encoder, X = GainEncoder(), encodings["natural"].F  # type: ignore[assignment]
         edges, A = to_edges(graph[mask][:, mask])
@@ -217,6 +217,19 @@ def _finish(job: Job, last: Setup) -> Outcome:
     return outcome(job, last.context, last.data.support, parts, last.state.C)
 
 
+def plan_with(
+    stages: tuple[Stage, ...],
+    settings: Settings,
+    finish: Callable[[Job, Setup], Outcome],
+    options: Options,
+) -> Plan:
+    """Return a plan that starts with `selection_stage`, with the limits that this allows."""
+    plan = Plan(
+        stages, settings, finish, merge_duplicates=True, max_views=MAX_VIEWS, spare_vectors=20
+    )
+    return plan if options.path == "dense" else plan._replace(max_samples=MAX_SAMPLES)
+
+
 def auto_plan(options: Options = Options()) -> Plan:
     """Return DSC-BDC's label-free plan."""
     learned = options.updates == "gradient"
@@ -238,5 +251,4 @@ def auto_plan(options: Options = Options()) -> Plan:
         Stage("consensus", (), _pose),
         Stage("fine-tuning", tuple(settings), start, step, steps),
     )
-    plan = Plan(stages, settings, _finish, merge_duplicates=True, max_views=MAX_VIEWS)
-    return plan if options.path == "dense" else plan._replace(max_samples=MAX_SAMPLES)
+    return plan_with(stages, settings, _finish, options)

@@ -33,6 +33,7 @@ class Candidate(NamedTuple):
 
 _EDGES = ("fine", "coarse")
 _MIRRORED = ("fine_mirrored", "coarse_mirrored")
+_UPRIGHT = ("fine_upright", "coarse_upright")
 IMAGES = (
     Candidate(("pixels",), 1, 4, 1),
     Candidate(("fine",), 1, 6, 2),
@@ -42,6 +43,10 @@ IMAGES = (
     Candidate(_EDGES, 1, 4, 1),
     Candidate(_EDGES, 1, 9, 4),
     Candidate(_EDGES, 4, 6, 1),
+)
+ISOLATED_OBJECTS = (
+    Candidate(_UPRIGHT, 10, 14, 2),
+    Candidate(_UPRIGHT, 1000, 14, 2),
 )
 SYMMETRIC_IMAGES = (
     Candidate(_MIRRORED, 1, 6, 2),
@@ -76,12 +81,14 @@ VIEWS = (
 def candidates_for(views: Sequence[Encodings]) -> tuple[Candidate, ...]:
     """Return the list for this kind of data."""
     if all(is_image(encodings.view) for encodings in views):
-        return IMAGES + SYMMETRIC_IMAGES * all(encodings.mirrors_belong for encodings in views)
+        isolated = all(encodings.plain_background for encodings in views)
+        symmetric = all(encodings.mirrors_belong for encodings in views)
+        return IMAGES + ISOLATED_OBJECTS * isolated + SYMMETRIC_IMAGES * symmetric
     return VECTORS if len(views) == 1 else VIEWS
 
 
 def code_names(candidate: Candidate, encodings: Encodings) -> tuple[str, ...]:
     """Return the codes that a view lends to a candidate. Among tables, images lend their edges."""
-    if is_image(encodings.view) and candidate not in IMAGES + SYMMETRIC_IMAGES:
+    if is_image(encodings.view) and candidate in VIEWS:
         return _EDGES
     return candidate.codes

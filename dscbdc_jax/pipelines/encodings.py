@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -13,6 +14,8 @@ from dscbdc_jax.ops.ridge import gram
 from dscbdc_jax.pipelines.layers import Code, Layer
 from dscbdc_jax.pipelines.samples import WIDE, View, flat, magnitude
 
+COARSE: dict[str, Any] = {"pool": 4, "normalisation": 0.5}
+_FINE = {"pool": 2, "normalisation": 1.0}
 _WORKING_AREA = 32 * 32
 _SMALLEST_SIDE = 16
 _LANDMARKS = 768
@@ -21,6 +24,7 @@ _REDUCED_WIDTH = 512
 # With variance spread over more columns than this, the columns are taken to share one unit.
 _COMPARABLE_COLUMNS = 12
 _UNIT_RATIO = 20
+_PLAIN_BORDER = 0.2
 _MIRROR_RATIO = 1.2
 
 
@@ -88,7 +92,7 @@ def _gaussian(code: Code) -> Code:
 
 
 class Encodings:
-    """The named codes of one view. Each has rows of unit length, or zero.
+    """The named codes of one view. Those that candidates name have rows of unit length.
 
     Args:
         view: The samples, with none missing.
@@ -114,27 +118,42 @@ class Encodings:
         layer = Layer("images", {"size": size, "divisor": magnitude(self.view)})
         return Code((), self.view).then(layer)
 
-    def _filtered(self, pool: int, normalisation: float, mirrored: bool) -> Code:
-        options = {"pool": pool, "normalisation": normalisation, "mirrored": mirrored}
-        filters = self.trained.get("filters", edge_filters())
-        return centred(
-            self.images.then(Layer("edges", options, {"filters": filters}), Layer("unit"))
-        )
+    def _filtered(self, images: Code, scale: dict[str, float], mirrored: bool = False) -> Code:
+        arrays = {"filters": self.trained.get("filters", edge_filters())}
+        edges = Layer("edges", {**scale, "mirrored": mirrored}, arrays)
+        return centred(images.then(edges, Layer("unit")))
 
     def _pixels(self) -> Code:
         return centred(self.images.then(Layer("unit")))
 
     def _fine(self) -> Code:
-        return self._filtered(2, 1.0, False)
+        return self._filtered(self.images, _FINE)
 
     def _coarse(self) -> Code:
-        return self._filtered(4, 0.5, False)
+        return self._filtered(self.images, COARSE)
 
     def _fine_mirrored(self) -> Code:
-        return self._filtered(2, 1.0, True)
+        return self._filtered(self.images, _FINE, mirrored=True)
 
     def _coarse_mirrored(self) -> Code:
-        return self._filtered(4, 0.5, True)
+        return self._filtered(self.images, COARSE, mirrored=True)
+
+    def _straightened(self) -> Code:
+        return self.images.then(Layer("straighten"))
+
+    def _fine_upright(self) -> Code:
+        return self._filtered(self["straightened"], _FINE)
+
+    def _coarse_upright(self) -> Code:
+        return self._filtered(self["straightened"], COARSE)
+
+    @property
+    def plain_background(self) -> bool:
+        """Whether most images have a border of one shade, as drawings and product photos do."""
+        X = self.images.F.mean(axis=3)
+        border = np.hstack([X[:, 0], X[:, -1], X[:, :, 0], X[:, :, -1]])
+        variation = np.median(np.abs(border - np.median(border, axis=1)[:, None]), axis=1)
+        return bool(np.median(variation - _PLAIN_BORDER * X.std(axis=(1, 2))) < 0)
 
     @functools.cached_property
     def mirrors_belong(self) -> bool:

@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 
 from dscbdc_jax.networks.autoencoder import Encoder
 from dscbdc_jax.networks.dinov2 import Dinov2
-from dscbdc_jax.networks.filters import FilterEncoder, KernelEncoder
+from dscbdc_jax.networks.filters import FilterEncoder, KernelEncoder, Straightener
 from dscbdc_jax.networks.hub import load_weights
 from dscbdc_jax.pipelines.samples import View, flat, magnitude, row_blocks
 
@@ -154,6 +154,7 @@ KINDS: dict[str, Callable[..., View]] = {
     "project": _project,
     "unit": _unit,
     "images": _images,
+    "straighten": functools.partial(in_batches, Straightener(), {}),
     "edges": _edges,
     "kernel": _kernel,
     "autoencoder": _autoencoder,

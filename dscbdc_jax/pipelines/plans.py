@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dscbdc_jax.clustering.affinity import Refinement, plain_affinity, refined_affinity
-from dscbdc_jax.clustering.spectral import Graph, assign, spectrum
+from dscbdc_jax.clustering.spectral import Graph, assign, embed
 from dscbdc_jax.pipelines import driver
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.samples import Samples
@@ -91,6 +91,7 @@ class Plan(NamedTuple):
         merge_duplicates: Whether copies of a sample count once.
         max_samples: The most samples it takes.
         max_views: The most views it takes.
+        spare_vectors: The most eigenvectors beyond k that the labels use, as in `embed`.
     """
 
     stages: tuple[Stage, ...]
@@ -101,6 +102,7 @@ class Plan(NamedTuple):
     merge_duplicates: bool = False
     max_samples: int = 12_000
     max_views: int = 1
+    spare_vectors: int = 0
 
     def with_settings(self, settings: Settings) -> "Plan":
         """Return a plan with other defaults, after checking their names and values."""
@@ -132,15 +134,21 @@ class Fit(NamedTuple):
             return refined_affinity(self.outcome.Z, self.job.k, self.plan.refinement)
         return plain_affinity(self.outcome.Z)
 
+    def split(self, graph: Graph, runs: int = 1) -> np.ndarray:
+        """Return one row of labels for each of `runs` k-means seeds, in the order of `Samples`."""
+        vectors = embed(graph, self.job.k, min(self.job.k, self.plan.spare_vectors))
+        return np.array([assign(vectors, self.job.k, seed) for seed in self._seeds(runs)])
+
     def labellings(self, runs: int, affinity: str | None = None) -> np.ndarray:
         """Return one row of labels for each of `runs` k-means seeds, in the given row order."""
-        seeds = np.random.default_rng(self.job.seed).integers(2**31, size=runs).tolist()
         if self.outcome.label:
-            labels = list(map(self.outcome.label, seeds))
+            labels = np.array(list(map(self.outcome.label, self._seeds(runs))))
         else:
-            vectors = spectrum(self.affinity(affinity), self.job.k).vectors
-            labels = [assign(vectors, seed) for seed in seeds]
-        return np.array(labels)[:, self.job.samples.places]
+            labels = self.split(self.affinity(affinity), runs)
+        return labels[:, self.job.samples.places]
+
+    def _seeds(self, runs: int) -> list[int]:
+        return np.random.default_rng(self.job.seed).integers(2**31, size=runs).tolist()
 
 
 def check_size(plan: Plan, samples: Samples, k: int) -> None:

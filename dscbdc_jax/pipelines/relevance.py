@@ -9,8 +9,8 @@ from dscbdc_jax.clustering.neighbourhoods import neighbour_graph
 from dscbdc_jax.pipelines.neighbours import largest_products
 
 _NEIGHBOURS = 10
-# Views count alike from this share of the best view's support upwards.
-_ENOUGH = 0.5
+# Views count alike from this much support, or from half the best view's if that is less.
+_ENOUGH = 0.05
 _OWN_WEIGHT = 0.05
 
 
@@ -44,6 +44,5 @@ def relevance(codes: Sequence[np.ndarray]) -> np.ndarray:
     for u, v in zip(*np.triu_indices(len(graphs), 1), strict=True):
         agreement[u, v] = agreement[v, u] = _overlap(graphs[u], graphs[v])
     support = agreement.max(axis=1) + _OWN_WEIGHT * np.array(list(map(_closure, graphs))) + 1e-6
-    # Two views that are near copies must not make every other view look like noise.
-    weights = np.minimum(support / min(_ENOUGH * support.max(), 0.05), 1) ** 2
+    weights = np.minimum(support / min(support.max() / 2, _ENOUGH), 1) ** 2
     return weights / weights.sum()

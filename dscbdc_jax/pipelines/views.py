@@ -13,7 +13,6 @@ from dscbdc_jax.pipelines.candidates import VIEWS
 from dscbdc_jax.pipelines.encodings import principal_axes
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Setup, Stage
 from dscbdc_jax.pipelines.prediction import join
-from dscbdc_jax.pipelines.samples import MAX_SAMPLES, MAX_VIEWS
 
 _WIDTH = 96
 _STEPS, _TOL = 10, 2e-2
@@ -74,5 +73,4 @@ def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None
             "solver", tuple(settings), start, camvsc.step, _STEPS if steps is None else steps, _TOL
         ),
     )
-    plan = Plan(stages, settings, _finish, merge_duplicates=True, max_views=MAX_VIEWS)  # type: ignore[arg-type]
-    return plan if options.path == "dense" else plan._replace(max_samples=MAX_SAMPLES)
+    return auto.plan_with(stages, settings, _finish, options)

@@ -43,7 +43,10 @@ def test_the_loss_is_equation_9(rng):
 
 @pytest.mark.parametrize(("products", "tol"), [("float32", 2e-3), ("bfloat16", 5e-2)])
 def test_the_tuned_path_follows_the_exact_one(products, tol):
-    configs = Config(3, (4,), products="float32", eigensolver="eigh"), Config(3, (4,), products=products)
+    configs = (
+        Config(3, (4,), products="float32", eigensolver="eigh"),
+        Config(3, (4,), products=products),
+    )
     exact, tuned = (train(config, state=linked(config))[0] for config in configs)
     assert exact.C[Y[:, None] != Y].any()
     for ours, theirs in ((tuned.params["Z"], exact.params["Z"]), (tuned.C, exact.C)):
