@@ -21,11 +21,11 @@ class Refinement(NamedTuple):
         positive: First drop the negative coefficients and the diagonal. DSC-Net does not.
     """
 
-    share: float = 0.3
-    dimension: float = 6
-    power: float = 4
+    share: float = 0.5
+    dimension: float = 3
+    power: float = 3
     unit_diagonal: bool = True
-    positive: bool = False
+    positive: bool = True
 
 
 def plain_affinity(Z: Graph) -> Graph:

@@ -25,10 +25,10 @@ _SPARSE_STEPS = 10
 class Hyperparams(NamedTuple):
     """The defaults suit samples of unit length. `kernel_weight` must be positive."""
 
-    sparsity: Scalar = 0.005
+    sparsity: Scalar = 0.03
     rank_weight: Scalar = 0.01
     kernel_weight: Scalar = 100.0
-    offset: Scalar = 1.0
+    offset: Scalar = 0.0
 
 
 class State(NamedTuple):

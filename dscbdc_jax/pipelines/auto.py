@@ -46,12 +46,14 @@ class Options(NamedTuple):
         encoder_steps: Steps of training for the encoders, on the first blend.
         block_steps: Rounds of the alternation; None for the default of `updates`.
         updates: How C and D are updated.
+        candidates: The graphs to try, in place of the usual list.
     """
 
     path: Literal["auto", "dense", "sparse"] = "auto"
     encoder_steps: int = 0
     block_steps: int | None = None
     updates: Literal["closed_form", "gradient"] = "closed_form"
+    candidates: tuple[Candidate, ...] = ()
 
     def check(self) -> None:
         """Refuse a value that is not offered."""
@@ -147,11 +149,13 @@ def select(job: Job, options: Options) -> Selection:
     """Try the candidates on a survey, and carry the best to all samples."""
     views, k, monitor = job.samples.views, job.k, job.monitor
     survey = Survey(views, k, job.seed, everything=options.path == "dense")
-    trials = _trials("candidates", survey, survey.candidates, k, monitor)
+    trials = _trials("candidates", survey, options.candidates or survey.candidates, k, monitor)
     if options.encoder_steps:
         trained = _trained(survey, trials, options.encoder_steps, monitor)
         survey = Survey(views, k, job.seed, trained, everything=options.path == "dense")
-        trials = _trials("trained candidates", survey, survey.candidates, k, monitor)
+        trials = _trials(
+            "trained candidates", survey, [trial.candidate for trial in trials], k, monitor
+        )
     gaps = {str(trial.candidate): relative_gap(trial.spectrum.values, k) for trial in trials}
     if options.path != "sparse" and len(survey.rows) == job.samples.n:
         return Selection(survey, survey, *_best(trials, k, _MOST_BLENDED[Survey]), gaps)

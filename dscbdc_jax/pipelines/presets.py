@@ -34,9 +34,24 @@ class Preset(NamedTuple):
 _OBJECTS = {"alpha1": 1.0, "alpha2": 40.0, "alpha3": 1.0, "alpha4": 2.0}
 _FACES = {"alpha1": 2.0, "alpha2": 40.0, "alpha3": 1.25, "alpha4": 2.0}
 
+_DSCNET_COIL20 = Refinement(0.04, 12, 8, positive=False)
+_NARROW = Refinement(0.2, 3, 1, unit_diagonal=False)
+_WIDE = Refinement(0.5, 14, 6)
+
 PAPER = {
     "coil20": Preset(
-        Recipe((15,), 5000, 40, 40, _OBJECTS, Refinement(0.04, 12, 8)),
+        Recipe((15,), 5000, 40, 40, _OBJECTS, _DSCNET_COIL20),
+        {
+            "lrr": Tuning({"error_weight": 0.2}, _DSCNET_COIL20),
+            "lrsc": Tuning({"rank_weight": 0.1}, _WIDE),
+            "lsr": Tuning({"ridge": 0.3}, _WIDE),
+            "ssc": Tuning({"sparsity": 0.1}),
+            "ae_ssc": Tuning({"sparsity": 0.1}, Refinement(0.99, 12, 8)),
+            "lrksc": Tuning({"sparsity": 0.025, "offset": 1.0}),
+            "edsc": Tuning({"ridge": 0.3}, _WIDE),
+            "ae_edsc": Tuning({"ridge": 1.5}, _DSCNET_COIL20),
+            "bdr": Tuning({"coupling": 5.0}, _WIDE),
+        },
     ),
     "orl": Preset(
         Recipe(
@@ -45,14 +60,49 @@ PAPER = {
             700,
             700,
             {**_FACES, "pretrain_rate": 0.01},
-            Refinement(0.2, 3, 1, False, True),
-            Refinement(0.4, 2, 1, False, True),
+            _NARROW,
+            Refinement(0.4, 2, 1, unit_diagonal=False),
         ),
+        {
+            "lrr": Tuning({"error_weight": 5.0}),
+            "lrsc": Tuning({"rank_weight": 0.02}, _NARROW),
+            "lsr": Tuning({"ridge": 0.06}, _NARROW),
+            "ssc": Tuning({"sparsity": 0.004}),
+            "ae_ssc": Tuning({"sparsity": 0.02}),
+            "lrksc": Tuning({"sparsity": 0.03}),
+            "edsc": Tuning({"ridge": 0.3}, _NARROW),
+            "ae_edsc": Tuning({"ridge": 0.06}, _NARROW),
+            "bdr": Tuning({"coupling": 1.0}),
+        },
     ),
     "yaleb": Preset(
-        Recipe((20,), 5000, 450, 450, _FACES, Refinement(0.5, 14, 6, positive=True)),
+        Recipe((20,), 5000, 450, 450, _FACES, _WIDE),
+        {
+            "lrr": Tuning({"error_weight": 1.0}, _WIDE),
+            "lrsc": Tuning({"rank_weight": 0.1}, _WIDE),
+            "lsr": Tuning({"ridge": 0.06}, _WIDE),
+            "ssc": Tuning({"sparsity": 0.02}),
+            "ae_ssc": Tuning({"sparsity": 0.004}),
+            "lrksc": Tuning(
+                {"sparsity": 0.003, "offset": 5.0, "kernel_weight": 3.0}, Refinement(0.9, 6, 4)
+            ),
+            "edsc": Tuning({"ridge": 0.3}, _WIDE),
+            "ae_edsc": Tuning({"ridge": 0.3}, _WIDE),
+            "bdr": Tuning({"coupling": 5.0}, Refinement()),
+        },
     ),
     "pie": Preset(
-        Recipe((20,), 5000, 160, 450, _OBJECTS, Refinement(0.27, 3, 3.5)),
+        Recipe((20,), 5000, 160, 450, _OBJECTS, Refinement(0.27, 3, 3.5, positive=False)),
+        {
+            "lrr": Tuning({"error_weight": 1.0}, Refinement()),
+            "lrsc": Tuning({"rank_weight": 0.02}),
+            "lsr": Tuning({"ridge": 0.06}),
+            "ssc": Tuning({"sparsity": 0.02}),
+            "ae_ssc": Tuning({"sparsity": 0.004}),
+            "lrksc": Tuning({"sparsity": 0.005, "offset": 1.0}),
+            "edsc": Tuning({"ridge": 0.06}),
+            "ae_edsc": Tuning({"ridge": 0.3}, Refinement()),
+            "bdr": Tuning({"coupling": 1.0}, Refinement()),
+        },
     ),
 }

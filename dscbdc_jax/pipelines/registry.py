@@ -64,14 +64,20 @@ def _dscbdc(request: Request) -> Plan:
 
 
 def solver(
-    module: ModuleType, steps: int = 0, tol: float = 0.0, encoded: bool = False
+    module: ModuleType,
+    steps: int = 0,
+    tol: float = 0.0,
+    encoded: bool = False,
+    affinity: str = "refined",
 ) -> Callable[[Request], Plan]:
     """Return the builder for a module that `shallow.solver_plan` accepts."""
 
     def build(request: Request) -> Plan:
         recipe = _preset(request).recipe._replace(**request.recipe)
         limit = steps if request.steps is None else request.steps
-        return shallow.solver_plan(module, limit, tol, recipe if encoded else None)
+        return shallow.solver_plan(module, limit, tol, recipe if encoded else None)._replace(
+            affinity=affinity
+        )
 
     return build
 
@@ -80,12 +86,12 @@ METHODS = {
     "lrr": Method("LRR", solver(lrr, 100, 1e-2), "error_weight"),
     "lrsc": Method("LRSC", solver(lrsc), "rank_weight"),
     "lsr": Method("LSR", solver(lsr), "ridge"),
-    "ssc": Method("SSC", solver(ssc, 300, 2e-3), "sparsity"),
-    "ae_ssc": Method("AE+SSC", solver(ssc, 300, 2e-3, encoded=True), "sparsity"),
-    "lrksc": Method("LR-kernel SC", solver(lrksc, 10, 2e-2), "sparsity"),
+    "ssc": Method("SSC", solver(ssc, 300, 2e-3, affinity="plain"), "sparsity"),
+    "ae_ssc": Method("AE+SSC", solver(ssc, 300, 2e-3, True, "plain"), "sparsity"),
+    "lrksc": Method("LR-kernel SC", solver(lrksc, 10, 2e-2, affinity="plain"), "sparsity"),
     "edsc": Method("EDSC", solver(edsc, 30, 5e-3), "ridge"),
     "ae_edsc": Method("AE+EDSC", solver(edsc, 30, 5e-3, encoded=True), "ridge"),
-    "bdr": Method("BDR", solver(bdr, 100, 3e-3), "coupling"),
+    "bdr": Method("BDR", solver(bdr, 100, 3e-3, affinity="plain"), "coupling"),
     "dscnet": Method(
         "DSC-Net", lambda r: deep.dscnet_plan(_recipe(r, "expression_steps")), "scale"
     ),

@@ -61,7 +61,7 @@ def solver_plan(
     if recipe:
         stages = (deep.pretraining(recipe), *stages)
         settings["pretrain_rate"] = {**deep.DEFAULTS, **recipe.settings}["pretrain_rate"]
-    return Plan(stages, settings, finish, "refined")
+    return Plan(stages, settings, finish)
 
 
 def kmeans_plan() -> Plan:

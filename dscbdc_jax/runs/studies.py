@@ -1,0 +1,133 @@
+"""The tables of docs/accuracy.md. Each study scores one dataset with one seed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import datasets
+from sklearn.preprocessing import scale
+
+from dscbdc_jax.clustering.scores import accuracy
+from dscbdc_jax.data.benchmarks import Dataset, load_dataset
+from dscbdc_jax.estimators.models import CAMVSC, DSCBDC, MultiViewDSCBDC
+from dscbdc_jax.pipelines import auto
+from dscbdc_jax.pipelines.candidates import IMAGES, VECTORS
+from dscbdc_jax.pipelines.plans import Plan, execute
+from dscbdc_jax.pipelines.registry import build_plan
+from dscbdc_jax.pipelines.samples import arrange, flat
+from dscbdc_jax.storage.tables import as_markdown
+
+Figures = dict[str, float]
+_TABLES = {"iris": datasets.load_iris, "wine": datasets.load_wine}
+
+
+def _score(plan: Plan, views: list[Any], y: np.ndarray, seed: int, runs: int = 1) -> float:
+    fit = execute(plan, arrange(views, plan.merge_duplicates), int(y.max()) + 1, seed)
+    return float(np.mean([accuracy(y, labels) for labels in fit.labellings(runs)]))
+
+
+def _rivals(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
+    return {
+        "kNN spectral": _score(build_plan("knn_spectral"), [X], y, seed),
+        "k-means": _score(build_plan("kmeans"), [X], y, seed, runs=5),
+    }
+
+
+def single(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
+    """The default, its confidence, and `predict` on a fifth that the fit did not see."""
+    k, cut = int(y.max()) + 1, len(y) * 4 // 5
+    model, held = (DSCBDC(k, random_state=seed).fit(x) for x in (X, X[:cut]))
+    errors = 1 - (fitted := accuracy(y, model.labels_))
+    sure = np.argsort(model.confidence_, kind="stable")[len(y) // 10 :]
+    remaining = (1 - accuracy(y[sure], model.labels_[sure])) * len(sure) / len(y)
+    before = accuracy(y[:cut], held.labels_)
+    both = accuracy(y, np.concatenate([held.labels_, held.predict(X[cut:])]))
+    return {
+        "DSCBDC": fitted,
+        **_rivals(X, y, seed),
+        "k-means, standardised": _score(build_plan("kmeans"), [scale(flat(X))], y, seed, runs=5),
+        "errors in least sure tenth": 1 - remaining / errors if errors else np.nan,
+        "predict - fit": (both - before) * len(y) / (len(y) - cut),
+    }
+
+
+def thinned(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
+    """The default after classes keep from a quarter to all of their samples."""
+    kept = np.random.default_rng(seed).permutation(np.linspace(0.25, 1, y.max() + 1))
+    members = [np.flatnonzero(y == label) for label in range(len(kept))]
+    rows = np.sort(
+        np.concatenate([m[: max(2, round(f * len(m)))] for m, f in zip(members, kept, strict=True)])
+    )
+    return {
+        "DSCBDC": _score(auto.auto_plan(), [X[rows]], y[rows], seed),
+        **_rivals(X[rows], y[rows], seed),
+    }
+
+
+def ablation(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
+    """The default with one part changed at a time."""
+    fixed = IMAGES[6] if X.ndim > 2 else VECTORS[4]
+    linear = IMAGES[:1] if X.ndim > 2 else VECTORS[:5]
+    plans = {
+        "default": auto.auto_plan(),
+        "no encoder": auto.auto_plan(auto.Options(candidates=linear)),
+        "trained encoder": auto.auto_plan(auto.Options(encoder_steps=10)),
+        "no block-diagonal term": auto.auto_plan().with_settings({"alpha4": 0}),
+        "first C only": auto.auto_plan(auto.Options(block_steps=0)),
+        "no selection": auto.auto_plan(auto.Options(candidates=(fixed,))),
+        "sparse path": auto.auto_plan(auto.Options("sparse")),
+    }
+    return {name: _score(plan, [X], y, seed) for name, plan in plans.items()}
+
+
+def views(X: list[Any], y: np.ndarray, seed: int) -> Figures:
+    """Both multi-view models, and what a view of noise or a fifth missing from one view costs."""
+    rng, k = np.random.default_rng(seed), int(y.max()) + 1
+    first = np.array(X[0].toarray() if hasattr(X[0], "toarray") else X[0], float)
+    first[rng.permutation(len(y))[: len(y) // 5]] = np.nan
+    noise = rng.normal(size=(len(y), (50, 2000)[seed % 2]))
+    figures = {"mean kNN": _score(build_plan("mean_knn_spectral"), X, y, seed)}
+    for name, kind in (("CAMVSC", CAMVSC), ("deep", MultiViewDSCBDC)):
+        clean, noisy, gapped = (
+            kind(k, random_state=seed).fit(x) for x in (X, [*X, noise], [first, *X[1:]])
+        )
+        figures[name] = accuracy(y, clean.labels_)
+        figures[f"{name}, noise"] = accuracy(y, noisy.labels_)
+        figures[f"{name}, noise's weight"] = noisy.view_weights_[-1]
+        figures[f"{name}, gaps"] = accuracy(y, gapped.labels_)
+    learned = MultiViewDSCBDC(k, updates="gradient", random_state=seed)
+    return {**figures, "deep, gradient": accuracy(y, learned.fit_predict(X))}
+
+
+STUDIES: dict[str, Callable[..., Figures]] = {
+    f.__name__: f for f in (single, thinned, ablation, views)
+}
+
+
+def _load(name: str, seed: int) -> Dataset:
+    if name not in _TABLES:
+        return load_dataset(name, seed)
+    X, y = _TABLES[name](return_X_y=True)
+    order = np.random.default_rng(seed).permutation(len(y))
+    return Dataset(X[order], y[order])
+
+
+def run_study(study: str, names: Sequence[str], seeds: int) -> None:
+    """Print a table of means over seeds, with the spread where it shows."""
+    means = []
+    for name in names:
+        runs = [STUDIES[study](*_load(name, seed), seed) for seed in range(seeds)]
+        values = np.ma.masked_invalid([list(run.values()) for run in runs])
+        means.append(values.mean(axis=0).filled(np.nan))
+        spreads = [f" ± {x:.2f}" * bool(x >= 0.005) for x in values.std(axis=0).filled(0)]
+        cells = [
+            f"{x:.3f}{spread}".replace("nan", "")
+            for x, spread in zip(means[-1], spreads, strict=True)
+        ]
+        table = as_markdown([["Dataset", *runs[0]], [name, *cells]]).splitlines()
+        print("\n".join(table if len(means) == 1 else table[-1:]), flush=True)
+    print(
+        "| mean |",
+        " | ".join(f"{x:.3f}" for x in np.ma.masked_invalid(means).mean(axis=0).filled(0)),
+        "|",
+    )

@@ -1,0 +1,118 @@
+"""Run workloads in fresh processes, so that imports, compilation and memory all count."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+HEADING = (
+    "Row",
+    "Cold s",
+    "Warm s",
+    "Peak MiB",
+    "Result",
+    "Peer",
+    "Peer s",
+    "Peer result",
+    "Ratio",
+)
+EXPERIMENTS = Path(__file__).resolve().parents[1]
+
+
+class Row(NamedTuple):
+    """Ours beside a peer. Commands are Python's arguments, split at spaces.
+
+    A command may end its output with JSON: a `result` to show, and `seconds` to use in
+    place of its own wall time, as for one step.
+
+    Attributes:
+        name: What is timed.
+        ours: Runs twice, with an empty compilation cache and then with a full one.
+        peer_name: What it is compared with.
+        peer: That command.
+        prepare: Makes the input files first, untimed.
+    """
+
+    name: str
+    ours: str
+    peer_name: str
+    peer: str
+    prepare: str = ""
+
+
+class Measured(NamedTuple):
+    """One process. `seconds` is None if it failed, and then `result` says why."""
+
+    seconds: float | None
+    mebibytes: int
+    result: str
+    own_clock: bool = False
+    capped: bool = False
+
+
+class Bench:
+    """Measures rows in a scratch folder. A peer that several rows share runs once."""
+
+    def __init__(self, scratch: Path, cap: float) -> None:
+        self.scratch, self.cap = scratch, cap
+        self.once = functools.cache(lambda command: self.run(command, scratch / "compiled"))
+
+    def run(self, command: str, cache: Path) -> Measured:
+        """Run one command to its end, or to the cap."""
+        words = [str(EXPERIMENTS / x) if x.endswith(".py") else x for x in command.split()]
+        path = os.pathsep.join(filter(None, [str(EXPERIMENTS), os.environ.get("PYTHONPATH")]))
+        env = {**os.environ, "PYTHONPATH": path, "JAX_COMPILATION_CACHE_DIR": str(cache)}
+        env["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        with tempfile.TemporaryFile("w+") as output:
+            began = time.perf_counter()
+            process = subprocess.Popen(
+                [sys.executable, *words], stdout=output, stderr=output, cwd=self.scratch, env=env
+            )
+            (timer := threading.Timer(self.cap, process.kill)).start()
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds, peak = time.perf_counter() - began, usage.ru_maxrss >> 10
+            timer.cancel()
+            output.seek(0)
+            lines = output.read().splitlines() or [""]
+        if status:
+            capped = seconds >= self.cap
+            return Measured(
+                seconds if capped else None,
+                peak,
+                "stopped" if capped else lines[-1][:80],
+                capped=capped,
+            )
+        report = json.loads(next((line for line in reversed(lines) if line[:2] == '{"'), "{}"))
+        return Measured(
+            report.get("seconds", seconds), peak, report.get("result", ""), "seconds" in report
+        )
+
+    def compare(self, row: Row) -> tuple[str, ...]:
+        """Return a row's cells."""
+        if row.prepare:
+            self.once(row.prepare)
+        cache = Path(tempfile.mkdtemp(dir=self.scratch))
+        cold = self.run(row.ours, cache)
+        warm = cold if cold.own_clock or cold.seconds is None else self.run(row.ours, cache)
+        peer = self.once(row.peer)
+
+        def shown(run: Measured) -> str:
+            return "" if run.seconds is None else f"{'>' * run.capped}{run.seconds:.3g}"
+
+        ratio = (
+            f"{'>' * peer.capped}{peer.seconds / warm.seconds:.2f}"
+            if peer.seconds and warm.seconds
+            else ""
+        )
+        ours = (
+            "" if warm is cold else shown(cold),
+            shown(warm),
+            str(max(cold.mebibytes, warm.mebibytes)),
+        )
+        return row.name, *ours, warm.result, row.peer_name, shown(peer), peer.result, ratio

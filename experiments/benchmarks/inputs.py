@@ -1,0 +1,64 @@
+"""The benchmark's inputs. No default was tuned on the synthetic ones."""
+
+from typing import Any
+
+import numpy as np
+
+from dscbdc_jax.clustering.scores import accuracy
+from dscbdc_jax.data.benchmarks import Dataset, load_dataset
+from dscbdc_jax.data.synthetic import make_subspaces
+
+Report = dict[str, Any]
+_TABLES = {"small": (150, 10, 3), "wide": (300, 20_000, 6), "many": (2400, 64, 200)}
+
+
+def clouds(n: int, d: int, k: int) -> Dataset:
+    """Gaussian clusters whose centres lie several spreads apart."""
+    rng, y = np.random.default_rng(1), np.arange(n) % k
+    return Dataset(rng.normal(size=(n, d)) + rng.normal(size=(k, d))[y] * 3 / d**0.25, y)
+
+
+def _patterns() -> Dataset:
+    """Colour images of six smooth patterns, each shifted, lit and disturbed at random."""
+    rng, y = np.random.default_rng(1), np.arange(600) % 6
+    i, j = np.mgrid[:45, :37][:, None, :, :, None] + rng.normal(0, 1.5, (2, 600, 1, 1, 1))
+    waves = rng.normal(0, 0.25, (2, 6, 1, 1, 3))[:, y]
+    X = np.sin(waves[0] * i + waves[1] * j) * rng.uniform(0.2, 1, (600, 1, 1, 1))
+    return Dataset((128 + 90 * X + rng.normal(0, 12, X.shape)).clip(0, 255).astype(np.uint8), y)
+
+
+def load(name: str) -> Dataset:
+    """Return a synthetic input, that many points on ten subspaces, or a benchmark."""
+    if name in _TABLES:
+        return clouds(*_TABLES[name])
+    if name.isdecimal():
+        return make_subspaces([int(name) // 10] * 10, 6, 40, noise=0.1, seed=1)
+    return _patterns() if name == "colour" else load_dataset(name)
+
+
+def unit_rows(name: str) -> np.ndarray:
+    """Return a benchmark's samples, flat and of unit length."""
+    X = load_dataset(name).X
+    X = X.reshape(len(X), -1)
+    return (X / np.linalg.norm(X, axis=1, keepdims=True)).astype(np.float32)
+
+
+def unit_views(name: str) -> np.ndarray:
+    """Return a benchmark's sparse views, padded to one width, with rows of unit length."""
+    views = [view.toarray() for view in load_dataset(name).X]
+    width = max(view.shape[1] for view in views)
+    X = np.array([np.pad(view, ((0, 0), (0, width - view.shape[1]))) for view in views], "f4")
+    return X / np.linalg.norm(X, axis=2, keepdims=True).clip(1e-12)
+
+
+def table(n: str, d: str) -> None:
+    """Write a CSV file of five clusters, named by its number of rows."""
+    X = clouds(int(n), int(d), 5).X
+    header = ",".join(["id", *(f"f{j}" for j in range(int(d)))])
+    rows = np.column_stack([np.arange(len(X)), X])
+    np.savetxt(f"{n}.csv", rows, "s%d" + ",%.6g" * int(d), header=header, comments="")
+
+
+def scored(y: np.ndarray, labels: np.ndarray) -> Report:
+    """Report the accuracy of labels."""
+    return {"result": f"ACC {accuracy(y, labels):.3f}"}

@@ -1,0 +1,128 @@
+"""This package's workloads. Each imports what it uses, since imports are timed."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dscbdc_jax
+from benchmarks import inputs
+from benchmarks.inputs import Report
+
+_STEPS = {"coil20": 20, "orl": 200, "yaleb": 30, "pie": 20}
+
+
+def _short(name: str, **recipe: Any) -> tuple[Any, Any, int]:
+    """Return the paper preset with brief first stages, which do not change a step's cost."""
+    from dscbdc_jax.pipelines.registry import Request, build_plan
+    from dscbdc_jax.pipelines.samples import arrange
+
+    X, y = inputs.load(name)
+    recipe |= {"pretrain_steps": 500, "expression_steps": 10}
+    plan = build_plan("dscbdc", Request(name, _STEPS[name], recipe=recipe))
+    return plan, arrange([X], False), int(y.max()) + 1
+
+
+def step(name: str, mode: str) -> Report:
+    """One fine-tuning step, and the share of the peak product rate that its large products reach.
+
+    Under "algorithm1", C stays connected, so every step needs the eigensolver.
+    """
+    import jax
+
+    from dscbdc_jax.ops.products import matmul
+    from dscbdc_jax.pipelines.plans import execute
+
+    products: Any = "auto" if mode == "algorithm1" else mode
+    fit = execute(*_short(name, products=products, algorithm1=mode == "algorithm1"))
+    seconds, n = fit.histories[-1].seconds / _STEPS[name], fit.job.samples.n
+    latent = {"coil20": 3840, "orl": 80}.get(name, 5120)
+    square, product, times = jax.numpy.ones((2048, 2048)), jax.jit(matmul, static_argnums=2), []
+    for _ in range(5):
+        began = time.perf_counter()
+        product(square, square, products).block_until_ready()
+        times.append(time.perf_counter() - began)
+    share = (3 * n * n * latent / seconds) / (2048**3 / min(times))
+    return {"seconds": seconds, "result": f"{share:.0%} of peak"}
+
+
+def members(name: str, mode: str) -> Report:
+    """One member's fine-tuning step, in a sweep or in a Python loop over the compiled step."""
+    import jax
+
+    from dscbdc_jax.pipelines import plans, sweeps
+
+    plan, samples, k = _short(name)
+    grid = sweeps.grid({"alpha2": np.linspace(10, 40, 16 if name == "orl" else 2).tolist()})
+    if mode == "sweep":
+        fits: list[Any] = [result.fit for result in sweeps.sweep(plan, samples, k, grid)]
+        return {"seconds": np.mean([fit.histories[-1].seconds for fit in fits]) / _STEPS[name]}
+    job, setup = plans.Job(samples, k, 0, plan.settings), plans.Setup()
+    for stage in plan.stages:
+        setup = stage.start(job, setup)
+        if stage.step and stage is not plan.stages[-1]:
+            setup = plans.run_stage(stage, setup, job.monitor)[0]
+    arguments = setup.data, setup.hp, *setup.static
+    state = jax.block_until_ready(dscbdc_jax.step(setup.state, *arguments)[0])
+    began = time.perf_counter()
+    for _ in range(_STEPS[name]):
+        state = jax.block_until_ready(dscbdc_jax.step(state, *arguments)[0])
+    return {"seconds": (time.perf_counter() - began) / _STEPS[name]}
+
+
+def solver(method: str) -> Report:
+    """A baseline on COIL20 with its default weights, to its own tolerance."""
+    from dscbdc_jax.pipelines.plans import execute
+    from dscbdc_jax.pipelines.registry import build_plan
+    from dscbdc_jax.pipelines.samples import arrange
+
+    fit = execute(build_plan(method), arrange([inputs.unit_rows("coil20")], False), 20)
+    value = fit.histories[-1].loss[-1]
+    if method == "ssc":
+        from dscbdc_jax.methods import ssc
+
+        value = ssc.loss(fit.outcome.Z, fit.job.samples.views[0], ssc.Hyperparams())  # type: ignore[arg-type]
+    return {"result": f"objective {value:.2f}"}
+
+
+def row_sweep() -> Report:
+    """CAMVSC's exact row update, once over every view."""
+    import jax
+
+    from dscbdc_jax.methods import camvsc
+
+    X, hp = jax.device_put(inputs.unit_views("bbcsport")), camvsc.Hyperparams()
+    zeros = jax.numpy.zeros((X.shape[1],) * 2)
+    for _ in range(2):
+        began = time.perf_counter()
+        total = sum(
+            float(abs(camvsc.sweep_rows(zeros, x, x, zeros + hp.lambda2, hp)).sum()) for x in X
+        )
+    return {"seconds": time.perf_counter() - began, "result": f"sum of Z {total:.1f}"}
+
+
+def fit(name: str, estimator: str = "DSCBDC") -> Report:
+    """An estimator with its defaults and the true k."""
+    X, y = inputs.load(name)
+    return inputs.scored(y, getattr(dscbdc_jax, estimator)(int(y.max()) + 1).fit_predict(X))
+
+
+def save_model() -> None:
+    """Fit the model that `predict` loads."""
+    dscbdc_jax.DSCBDC(10).fit(inputs.load("22000").X[:2000]).save("model")
+
+
+def predict() -> Report:
+    """Load a model and label new samples."""
+    X, y = inputs.load("22000")
+    return inputs.scored(y[2000:], dscbdc_jax.load("model").predict(X[2000:]))
+
+
+def read(path: str) -> Report:
+    """Read a table, with all checks."""
+    from dscbdc_jax.data.inputs import read_inputs
+
+    began = time.perf_counter()
+    read_inputs([Path(path)])
+    return {"seconds": time.perf_counter() - began}

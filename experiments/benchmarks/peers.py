@@ -1,0 +1,136 @@
+"""What people run today: scikit-learn, mvlearn, pandas, and the papers' loops in plain NumPy."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+from benchmarks import inputs
+from benchmarks.harness import EXPERIMENTS
+from benchmarks.inputs import Report
+
+
+def spectral(name: str) -> Report:
+    """Spectral clustering on each view's 10 nearest neighbours, with samples of unit length."""
+    from sklearn.cluster import spectral_clustering
+    from sklearn.neighbors import kneighbors_graph
+    from sklearn.preprocessing import normalize
+
+    X, y = inputs.load(name)
+    views = [
+        normalize(x.reshape(len(x), -1).astype("f4")) for x in (X if isinstance(X, list) else [X])
+    ]
+    graph = sum(kneighbors_graph(view, 10, include_self=True, n_jobs=-1) for view in views)
+    return inputs.scored(
+        y, spectral_clustering(graph + graph.T, n_clusters=y.max() + 1, random_state=0)
+    )
+
+
+def coregularised() -> Report:
+    """mvlearn, which installs with `pip install --no-deps mvlearn seaborn`."""
+    from mvlearn.cluster import MultiviewCoRegSpectralClustering
+    from sklearn.preprocessing import scale
+
+    X, y = inputs.load("handwritten")
+    model = MultiviewCoRegSpectralClustering(10, random_state=0)
+    return inputs.scored(y, model.fit_predict([scale(view) for view in X]))
+
+
+def predict() -> Report:
+    """A nearest-neighbour vote, given the true labels of the training samples."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    X, y = inputs.load("22000")
+    return inputs.scored(y[2000:], KNeighborsClassifier().fit(X[:2000], y[:2000]).predict(X[2000:]))
+
+
+def read(path: str) -> Report:
+    """pandas' parser, with none of the checks."""
+    import pandas as pd
+
+    began = time.perf_counter()
+    pd.read_csv(path, index_col=0).to_numpy()
+    return {"seconds": time.perf_counter() - began}
+
+
+def launches(count: str) -> Report:
+    """The time of `count` launches on ORL, from the second of two."""
+    for _ in range(2):
+        began = time.perf_counter()
+        subprocess.run([sys.executable, EXPERIMENTS / "run.py", "--dataset=orl"], check=True)
+    return {"seconds": int(count) * (time.perf_counter() - began)}
+
+
+def lasso(sparsity: float = 0.02) -> Report:
+    """SSC as one Lasso for each sample, on a shared Gram matrix."""
+    from sklearn.linear_model import Lasso
+
+    X = inputs.unit_rows("coil20").astype(float)
+    (n, d), G, Z = X.shape, X @ X.T, np.zeros((len(X),) * 2)
+    for j in range(n):
+        # A zero row and column leave the sample out without a copy.
+        sample, row = X[j].copy(), G[j].copy()
+        X[j] = G[j] = G[:, j] = 0
+        model = Lasso(sparsity / d, fit_intercept=False, precompute=G, copy_X=False, tol=1e-3)
+        Z[:, j] = model.fit(X.T, sample, check_input=False).coef_
+        X[j], G[j], G[:, j] = sample, row, row
+    return {
+        "result": f"objective {np.sum((X - Z.T @ X) ** 2) / 2 + sparsity * np.abs(Z).sum():.2f}"
+    }
+
+
+def lrr(weight: float = 1.0) -> Report:
+    """LRR by the inexact augmented Lagrangian method, in float32, with a fast-growing penalty."""
+    X = inputs.unit_rows("coil20").T
+    G, penalty = X.T @ X, 0.1
+    inverse = np.linalg.inv(G + np.eye(len(G), dtype="f4"))
+    Z, dual_Z, E, dual_X = np.zeros_like(G), np.zeros_like(G), np.zeros_like(X), np.zeros_like(X)
+    for _ in range(200):
+        U, s, Vt = np.linalg.svd(Z + dual_Z / penalty)
+        J = U * np.maximum(s - 1 / penalty, 0) @ Vt
+        Z = inverse @ (G + X.T @ (dual_X / penalty - E) + J - dual_Z / penalty)
+        residual = X - X @ Z
+        E = residual + dual_X / penalty
+        E *= np.maximum(1 - weight / penalty / np.linalg.norm(E, axis=0), 0)
+        dual_X += penalty * (residual - E)
+        dual_Z += penalty * (Z - J)
+        if max(np.abs(residual - E).max(), np.abs(Z - J).max()) < 1e-3:
+            break
+        penalty *= 1.5
+    value = np.linalg.norm(Z, "nuc") + weight * np.linalg.norm(residual, axis=0).sum()
+    return {"result": f"objective {value:.2f}"}
+
+
+def bdr(coupling: float = 1.0, weight: float = 0.01, k: int = 20) -> Report:
+    """BDR's alternation in float32, with the same weights and stopping rule as ours."""
+    X = inputs.unit_rows("coil20")
+    G = X @ X.T
+    inverse, Z, W = np.linalg.inv(G + coupling * np.eye(len(G), dtype="f4")), 0 * G, 0 * G
+    for _ in range(100):
+        A, old = inverse @ (G + coupling * Z), Z
+        Z = A - weight / coupling * (np.diag(W)[:, None] - W)
+        Z = np.maximum(Z + Z.T, 0) / 2
+        np.fill_diagonal(Z, 0)
+        values, vectors = np.linalg.eigh(np.diag(Z.sum(axis=1)) - Z)
+        W = vectors[:, :k] @ vectors[:, :k].T
+        if np.linalg.norm(Z - old) < 3e-3 * np.linalg.norm(Z):
+            break
+    value = (np.sum((X - A.T @ X) ** 2) + coupling * np.sum((A - Z) ** 2)) / 2
+    return {"result": f"objective {value + weight * values[:k].sum():.2f}"}
+
+
+def row_sweep(lambda2: float = 1.0, lambda3: float = 300.0, lambda4: float = 100.0) -> Report:
+    """CAMVSC's row update as it is stated, on the residual that leaves out one row."""
+    views, total, began = inputs.unit_views("bbcsport"), 0.0, time.perf_counter()
+    for X in views:
+        Z, R = np.zeros((len(X),) * 2, "f4"), X.copy()
+        for m, x in enumerate(X):
+            pull = lambda4 * (R @ x + Z[m] * (x @ x))
+            row = np.sign(pull) * np.maximum(np.abs(pull) - lambda2 / 2, 0)
+            row /= lambda4 * (x @ x) + lambda3
+            row[m] = 0
+            R -= np.outer(row - Z[m], x)
+            Z[m] = row
+        total += np.abs(Z).sum()
+    return {"seconds": time.perf_counter() - began, "result": f"sum of Z {total:.1f}"}

@@ -1,0 +1,141 @@
+"""What is compared with what."""
+
+from benchmarks.harness import Row
+
+_RUN = "-m benchmarks "
+_PAPER = ("coil20", "orl", "yaleb", "pie")
+_SPECTRAL = "scikit-learn kNN spectral"
+_IMPORTS = "-c __import__('jax'),__import__('flax.linen'),__import__('sklearn.cluster'),"
+_IMPORTS += "__import__('pandas'),__import__('matplotlib.pyplot')"
+_CLUSTER = "-m dscbdc_jax cluster --overwrite --output_dir=out "
+_SIXTEEN = "--grid=alpha2=5,10,20,40 --grid=alpha4=0.5,1,2,4"
+
+
+def _row(name: str, ours: str, peer_name: str, peer: str, prepare: str = "") -> Row:
+    return Row(name, _RUN + ours, peer_name, _RUN + peer, prepare and _RUN + prepare)
+
+
+def _fit(name: str, data: str) -> Row:
+    return _row(f"`DSCBDC`, {name}", f"ours.fit {data}", _SPECTRAL, f"peers.spectral {data}")
+
+
+SUITES = {
+    "step": [
+        _row(
+            f"Step, {name}, {mode}",
+            f"ours.step {name} {mode}",
+            "PyTorch",
+            f"pytorch.step {name} 10",
+        )
+        for name in _PAPER
+        for mode in ("bfloat16", "float32", "algorithm1")
+    ],
+    "launcher": [
+        Row(
+            "`run.py`, coil20, auto",
+            "run.py --dataset=coil20 --preset=auto",
+            "PyTorch, 40 steps",
+            _RUN + "pytorch.process coil20 40",
+        ),
+        Row(
+            "`run.py`, coil20, paper",
+            "run.py --dataset=coil20",
+            "PyTorch, 80 steps",
+            _RUN + "pytorch.process coil20 80",
+        ),
+    ],
+    "solvers": [
+        _row("SSC, coil20", "ours.solver ssc", "Lasso loop", "peers.lasso"),
+        _row("LRR, coil20", "ours.solver lrr", "NumPy", "peers.lrr"),
+        _row("BDR, coil20", "ours.solver bdr", "NumPy", "peers.bdr"),
+    ],
+    "sweep": [
+        *(
+            _row(
+                f"Member step, {name}",
+                f"ours.members {name} sweep",
+                "loop",
+                f"ours.members {name} loop",
+            )
+            for name in _PAPER
+        ),
+        Row(
+            "`sweep.py`, 16 settings, orl",
+            f"sweep.py --dataset=orl {_SIXTEEN}",
+            "16 x one warm launch",
+            _RUN + "peers.launches 16",
+        ),
+    ],
+    "views": [
+        _row(
+            "`CAMVSC`, handwritten",
+            "ours.fit handwritten CAMVSC",
+            "mvlearn co-regularised",
+            "peers.coregularised",
+        ),
+        _row(
+            "`MultiViewDSCBDC`, handwritten",
+            "ours.fit handwritten MultiViewDSCBDC",
+            "mvlearn co-regularised",
+            "peers.coregularised",
+        ),
+        _row("CAMVSC row sweep, bbcsport", "ours.row_sweep", "NumPy row loop", "peers.row_sweep"),
+        _row(
+            "`CAMVSC`, scene15",
+            "ours.fit scene15 CAMVSC",
+            "mean kNN spectral",
+            "peers.spectral scene15",
+        ),
+    ],
+    "estimator": [
+        _fit("150 x 10 table", "small"),
+        _fit("600 colour images of 45 x 37", "colour"),
+        _fit("300 x 20,000 table", "wide"),
+        _fit("2,400 samples, k = 200", "many"),
+        _row(
+            "`predict`, 20,000 samples",
+            "ours.predict",
+            "scikit-learn kNN",
+            "peers.predict",
+            "ours.save_model",
+        ),
+    ],
+    "command": [
+        Row(
+            "`dscbdc cluster`, 500 rows",
+            _CLUSTER + "500.csv",
+            "importing its libraries",
+            _IMPORTS,
+            _RUN + "inputs.table 500 20",
+        ),
+        Row(
+            "`dscbdc cluster`, 500 rows, k given",
+            _CLUSTER + "500.csv --n_clusters=5",
+            "importing its libraries",
+            _IMPORTS,
+            _RUN + "inputs.table 500 20",
+        ),
+        Row(
+            "`dscbdc cluster`, 20,000 rows",
+            _CLUSTER + "20000.csv",
+            "importing its libraries",
+            _IMPORTS,
+            _RUN + "inputs.table 20000 100",
+        ),
+        *(
+            _row(
+                f"Read {n:,} x 100 CSV",
+                f"ours.read {n}.csv",
+                "pandas, unchecked",
+                f"peers.read {n}.csv",
+                f"inputs.table {n} 100",
+            )
+            for n in (20_000, 200_000)
+        ),
+    ],
+    "scale": [
+        _fit("10,000 on subspaces", "10000"),
+        _fit("100,000 on subspaces", "100000"),
+        _fit("fashion_mnist", "fashion_mnist"),
+    ],
+}
