@@ -29,8 +29,14 @@ def _has_header(rows: Sequence[list[str]]) -> bool:
     ]
     above = [cell.strip() for cell, is_numeric in zip(first, numeric, strict=False) if is_numeric]
     words = [x for x in above if not numerals.is_number(x) and not numerals.is_missing(x)]
-    if words or not above or (_ID_NAME.fullmatch(first[0].strip()) and not numeric[0]):
+    named = _ID_NAME.fullmatch(first[0].strip()) and not any(numeric[:1])
+    if named or not above or len(words) > sum(map(numerals.is_number, above)):
         return True
+    if words:
+        raise ValueError(
+            f"its first row has numbers and also '{words[0][:40]}'. Correct that cell, "
+            "or pass --header if the row holds names"
+        )
     if above == [str(i) for i in range(len(above))] and len(above) > 1:
         return True
     if above[0] == "" and above[1:] == [str(i) for i in range(len(above) - 1)]:
@@ -192,6 +198,9 @@ def read_table(path: Path, options: ReadOptions) -> Source:
         raise ValueError(
             f"line {lines[-1]}, '{ids[-1]}', looks like a summary, not a sample. Remove it"
         )
+    for i in np.flatnonzero(np.isnan(X).all(axis=1) & bool(used)):
+        if not ids or numerals.is_missing(ids[i]):
+            raise ValueError(f"line {lines[i]} has neither an id nor a value. Remove it")
     empty = np.isnan(X).all(axis=0)
     skipped = [names[j] for j in ignored] + [
         names[j] for j in np.array(used, int)[empty] if names[j]

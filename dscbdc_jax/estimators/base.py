@@ -28,10 +28,16 @@ from dscbdc_jax.pipelines.samples import Samples, View, arrange
 
 
 def _expanded(graph: Graph, places: np.ndarray) -> Graph:
-    """Return a graph in the given row order. Copies of a sample share its edges evenly."""
-    share = (1 / np.bincount(places)[places]).astype(np.float32)
-    rows = sparse.csr_array((share, (np.arange(len(places), dtype="i4"), places.astype("i4"))))
-    return rows @ graph @ rows.T
+    """Return a graph in the given row order. A copy of a sample is linked only to the first."""
+    n, first = len(places), np.unique(places, return_index=True)[1]
+    if len(first) == n:
+        return graph[places][:, places]
+    copies = np.setdiff1d(np.arange(n), first)
+    edges, originals = sparse.coo_array(graph), first[places[copies]]
+    rows = np.concatenate([first[edges.row], copies, originals]).astype(np.int32)
+    columns = np.concatenate([first[edges.col], originals, copies]).astype(np.int32)
+    weights = np.pad(edges.data, (0, 2 * len(copies)), constant_values=edges.data.max(initial=1))
+    return sparse.csr_array((weights, (rows, columns)), (n, n))
 
 
 class Clusterer(ClusterMixin, BaseEstimator):

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from dscbdc_jax.pipelines.samples import MAX_VIEWS, View, flat, present, row_blocks
+from dscbdc_jax.pipelines.limits import MAX_SAMPLES, MAX_VIEWS
+from dscbdc_jax.pipelines.samples import View, flat, present, row_blocks
 
 
 def check_view(X: Any, name: str = "X", gaps: bool = False, min_samples: int = 1) -> View:
@@ -22,6 +23,10 @@ def check_view(X: Any, name: str = "X", gaps: bool = False, min_samples: int = 1
     )
     if X.ndim > 4 or 0 in X.shape:
         raise ValueError(f"{name} must be (n, d), (n, h, w) or (n, h, w, c), got {X.shape}.")
+    if X.shape[0] > MAX_SAMPLES:
+        raise ValueError(
+            f"{name} has over {MAX_SAMPLES:,} samples. Fit a subset; predict in parts."
+        )
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=np.promote_types(X.dtype, np.float32), copy=True)
         X.sum_duplicates()

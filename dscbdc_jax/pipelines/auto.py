@@ -19,10 +19,11 @@ from dscbdc_jax.networks.filters import FilterEncoder, GainEncoder
 from dscbdc_jax.pipelines import consensus, driver, sharding
 from dscbdc_jax.pipelines.candidates import Candidate
 from dscbdc_jax.pipelines.encodings import COARSE, is_image
+from dscbdc_jax.pipelines.limits import MAX_SAMPLES, MAX_VIEWS, neighbours_bytes
 from dscbdc_jax.pipelines.monitor import Monitor
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Settings, Setup, Stage
 from dscbdc_jax.pipelines.prediction import Predictor, join, reference
-from dscbdc_jax.pipelines.samples import MAX_SAMPLES, MAX_VIEWS, present
+from dscbdc_jax.pipelines.samples import present
 from dscbdc_jax.pipelines.scaling import AllSamples
 from dscbdc_jax.pipelines.survey import Survey, Trial, relative_gap, shares
 
@@ -231,7 +232,11 @@ def plan_with(
     plan = Plan(
         stages, settings, finish, merge_duplicates=True, max_views=MAX_VIEWS, spare_vectors=20
     )
-    return plan if options.path == "dense" else plan._replace(max_samples=MAX_SAMPLES)
+    return (
+        plan
+        if options.path == "dense"
+        else plan._replace(max_samples=MAX_SAMPLES, memory=neighbours_bytes)
+    )
 
 
 def auto_plan(options: Options = Options()) -> Plan:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dscbdc_jax.clustering.affinity import Refinement, plain_affinity, refined_affinity
 from dscbdc_jax.clustering.spectral import Graph, assign, embed
-from dscbdc_jax.pipelines import driver
+from dscbdc_jax.pipelines import driver, limits
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.samples import Samples
 
@@ -92,6 +92,7 @@ class Plan(NamedTuple):
         max_samples: The most samples it takes.
         max_views: The most views it takes.
         spare_vectors: The most eigenvectors beyond k that the labels use, as in `embed`.
+        memory: Estimates its peak in bytes, given the samples and k.
     """
 
     stages: tuple[Stage, ...]
@@ -100,9 +101,10 @@ class Plan(NamedTuple):
     affinity: str = "plain"
     refinement: Refinement = Refinement()
     merge_duplicates: bool = False
-    max_samples: int = 12_000
+    max_samples: int = limits.MAX_DENSE_SAMPLES
     max_views: int = 1
     spare_vectors: int = 0
+    memory: Callable[[Samples, int], float] = limits.all_pairs_bytes
 
     def with_settings(self, settings: Settings) -> "Plan":
         """Return a plan with other defaults, after checking their names and values."""
@@ -166,6 +168,9 @@ def check_size(plan: Plan, samples: Samples, k: int) -> None:
     if not 1 <= k <= samples.n:
         kind = "distinct samples" if samples.n < len(samples.places) else "samples"
         raise ValueError(f"n_clusters must be between 1 and the {samples.n} {kind}, got {k}.")
+    if k > limits.MAX_CLUSTERS:
+        raise ValueError(f"n_clusters may be at most {limits.MAX_CLUSTERS}, got {k}.")
+    limits.check_memory(plan.memory(samples, k), samples)
 
 
 def run_stage(

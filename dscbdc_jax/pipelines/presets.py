@@ -76,7 +76,7 @@ PAPER = {
         },
     ),
     "yaleb": Preset(
-        Recipe((20,), 5000, 450, 450, _FACES, _WIDE),
+        Recipe((20,), 5000, 450, 450, _FACES, Refinement(0.45, 13, 6)),
         {
             "lrr": Tuning({"error_weight": 1.0}, _WIDE),
             "lrsc": Tuning({"rank_weight": 0.1}, _WIDE),

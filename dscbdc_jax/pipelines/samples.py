@@ -10,8 +10,6 @@ from scipy import sparse
 
 # A dense array of vectors or images, or a SciPy CSR array.
 View = Any
-MAX_SAMPLES = 2_000_000
-MAX_VIEWS = 64
 # From this many features on, a row of zeros means that nothing was observed.
 WIDE = 50
 _BLOCK_VALUES = 1 << 22

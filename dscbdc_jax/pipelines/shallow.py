@@ -13,8 +13,9 @@ from sklearn.preprocessing import normalize
 
 from dscbdc_jax.methods.settings import Config
 from dscbdc_jax.pipelines import deep
+from dscbdc_jax.pipelines.limits import MAX_SAMPLES, MAX_VIEWS, neighbours_bytes
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Setup, Stage
-from dscbdc_jax.pipelines.samples import MAX_SAMPLES, MAX_VIEWS, View, flat, magnitude, present
+from dscbdc_jax.pipelines.samples import View, flat, magnitude, present
 
 _MAX_GRAPH_SAMPLES = 100_000
 
@@ -71,7 +72,7 @@ def kmeans_plan() -> Plan:
         X = flat(job.samples.views[0]) / magnitude(job.samples.views[0])
         return Outcome(None, lambda seed: KMeans(job.k, n_init=1, random_state=seed).fit_predict(X))
 
-    return Plan((), {}, finish, max_samples=MAX_SAMPLES)
+    return Plan((), {}, finish, max_samples=MAX_SAMPLES, memory=neighbours_bytes)
 
 
 def _knn_graph(view: View, neighbours: int) -> sparse.csr_array:
@@ -107,4 +108,5 @@ def knn_plan(neighbours: int) -> Plan:
         finish,
         max_samples=_MAX_GRAPH_SAMPLES,
         max_views=MAX_VIEWS,
+        memory=neighbours_bytes,
     )

@@ -38,7 +38,7 @@ def _image(png: io.BytesIO, text: str) -> str:
 
 
 def _figure(figure: Figure, text: str) -> str:
-    figure.set_layout_engine("none")  # Fixed margins spare a second drawing.
+    figure.set_layout_engine(None)  # Fixed margins spare a second drawing.
     figure.subplots_adjust(0.7 / figure.get_figwidth(), 0.16, 0.98, 0.9, 0.3)
     figure.savefig(png := io.BytesIO(), format="png")
     return _image(png, text)

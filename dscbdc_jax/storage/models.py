@@ -13,6 +13,7 @@ from dscbdc_jax.storage.atomic import replacing
 FORMAT = "dscbdc_jax model"
 FORMAT_VERSION = 1
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
+_REPLACEABLE = {_DESCRIPTION, _ARRAYS, ".DS_Store"}
 
 
 def _checksum(content: Any, arrays: bytes) -> str:
@@ -25,7 +26,7 @@ def write_model(path: str | Path, content: Any) -> None:
     """Save nested JSON values and NumPy arrays. Only an earlier model is ever replaced."""
     path, arrays = Path(path), {}
     if path.exists() and not (
-        path.is_dir() and {file.name for file in path.iterdir()} <= {_DESCRIPTION, _ARRAYS}
+        path.is_dir() and {file.name for file in path.iterdir()} <= _REPLACEABLE
     ):
         raise FileExistsError(f"{path} exists and is not a saved model. Choose another path.")
 

@@ -43,6 +43,8 @@ REFUSED = {
     "open quote": (CLEAN.replace("NA", '"NA'), "not valid CSV"),
     "total": (CLEAN + "Total,4.5,4.875,1208\n", "summary"),
     "wavelengths": ("400,402,404,406\n.1,.5,.2,.9\n.3,.1,.7,.2\n", "--header"),
+    "units": (CLEAN.replace("c\n", "c\n,-,-,-\n"), "line 2 has neither"),
+    "bad cell with no header": ("x,1.5,#DIV/0!,2\ny,2.5,3,1\nz,1,4,2\n", "first row.*#DIV/0!"),
     "empty": ("\n", "empty"),
     "header only": ("a,b\n", "no rows"),
 }

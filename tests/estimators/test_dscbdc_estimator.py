@@ -1,5 +1,8 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -140,6 +143,32 @@ def test_bad_input_is_named(kind):
 def test_a_dense_method_refuses_too_many_samples():
     with pytest.raises(ValueError, match="at most 12,000 samples"):
         LSR(2).fit(np.arange(26_000.0).reshape(-1, 2))
+
+
+def test_a_job_too_large_for_the_machine_is_refused(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=1000))
+    with pytest.raises(ValueError, match="needs about"):
+        DSCBDC(3).fit(blobs()[0])
+
+
+TINY = {
+    "all equal": np.ones((12, 3)),
+    "all zero and wide": np.zeros((12, 60)),
+    "all zero and sparse": sparse.csr_array((12, 60)),
+    "blank images": np.zeros((12, 8, 8)),
+    "one blank image": np.arange(12)[:, None, None] * np.eye(8),
+    "flat images": np.arange(12)[:, None, None] * np.ones((8, 8)),
+    "one row in a wide table": np.eye(12, 60) * (np.arange(12) == 0)[:, None],
+    "two pixels": np.arange(24, dtype=np.float16).reshape(12, 1, 2),
+    "one column": np.arange(12)[:, None] > 5,
+}
+
+
+@pytest.mark.parametrize("case", TINY)
+def test_data_with_almost_nothing_in_them(case):
+    model = DSCBDC().fit(TINY[case])
+    assert len(set(model.labels_)) == model.n_clusters_
+    assert np.isfinite(model.votes(TINY[case])).all()
 
 
 def test_in_a_pipeline_with_a_data_frame():

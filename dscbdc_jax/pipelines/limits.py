@@ -1,0 +1,48 @@
+"""What a fit may be asked, and about how much memory it will take."""
+
+import math
+
+import psutil
+from scipy import sparse
+
+from dscbdc_jax.pipelines.samples import Samples, View
+
+MAX_SAMPLES = 2_000_000
+MAX_DENSE_SAMPLES = 12_000
+MAX_CLUSTERS = 2000
+MAX_FEATURES = 5_000_000
+MAX_VIEWS = 64
+_SURVEYED = 2500
+
+
+def _width(view: View) -> int:
+    return math.prod(view.shape[1:])
+
+
+def all_pairs_bytes(samples: Samples, k: int) -> float:
+    """Estimate the peak of a method that holds n x n matrices, and dense features."""
+    return 64.0 * samples.n**2 + 100.0 * samples.n * sum(map(_width, samples.views))
+
+
+def neighbours_bytes(samples: Samples, k: int) -> float:
+    """Estimate the peak of a method that surveys some samples and keeps edges for all."""
+    n, surveyed = samples.n, min(samples.n, max(_SURVEYED, 16 * k))
+    total = 40.0 * surveyed**2 + 60.0 * n * k
+    for view in samples.views:
+        if sparse.issparse(view):
+            total += 8.0 * 512 * _width(view)
+        else:
+            total += view.nbytes + 40.0 * surveyed * (_width(view) if view.ndim == 2 else 4096)
+        total += 8000.0 * n
+    return total
+
+
+def check_memory(needed: float, samples: Samples) -> None:
+    """Refuse a job that is wider than the limit, or that this machine cannot hold."""
+    if (widest := max(map(_width, samples.views))) > MAX_FEATURES:
+        raise ValueError(f"A sample may have {MAX_FEATURES:,} values, got {widest:,}. Use fewer.")
+    if needed > (total := psutil.virtual_memory().total):
+        raise ValueError(
+            f"This fit needs about {needed / 2**30:.1f} GiB, and the machine has "
+            f"{total / 2**30:.1f}. Fit a subset and predict the rest, or use fewer features."
+        )
