@@ -27,7 +27,7 @@ def main() -> None:
         raise ValueError(f"Unknown suite '{unknown.pop()}'. Choose from: {', '.join(rows.SUITES)}.")
     if DATA_DIR.value:
         os.environ["DSCBDC_DATA_DIR"] = str(Path(DATA_DIR.value).resolve())
-    lines = [harness.HEADING]
+    lines: list[tuple[str, ...]] = [harness.HEADING]
     print(as_markdown(lines), end="", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         bench = harness.Bench(Path(scratch), CAP.value)

@@ -1,5 +1,7 @@
 """Conversion between SciPy's sparse graphs and the fixed shapes that XLA needs."""
 
+from typing import Any
+
 import numpy as np
 from jax import Array
 from scipy import sparse
@@ -32,8 +34,8 @@ def to_edges(graph: sparse.csr_array) -> tuple[Edges, np.ndarray]:
     columns[places], weights[places] = graph.indices, graph.data
     mirror = np.arange(columns.size, dtype=np.int32)
     mirror[places] = sparse.csr_array((places, graph.indices, graph.indptr), (n, n)).tocsc().data
-    columns, mirror, weights = (x.reshape(-1, _WIDTH) for x in (columns, mirror, weights))
-    return Edges(rows, columns, mirror, n), weights  # type: ignore[arg-type]
+    strips: list[Any] = [x.reshape(-1, _WIDTH) for x in (columns, mirror, weights)]
+    return Edges(rows, strips[0], strips[1], n), strips[2]  # type: ignore[arg-type]
 
 
 def to_graph(edges: Edges, weights: Array | np.ndarray) -> sparse.csr_array:

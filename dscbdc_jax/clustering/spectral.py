@@ -1,7 +1,7 @@
 """Normalised spectral clustering (Ng, Jordan and Weiss 2001), for dense and sparse graphs."""
 
 import functools
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from dscbdc_jax.clustering.edges import to_edges
 from dscbdc_jax.ops.eigen import lowest_eigenpairs, scrambled_block
 from dscbdc_jax.ops.supports import DENSE, Support
 
-Graph = np.ndarray | sparse.csr_array
+Graph: TypeAlias = np.ndarray | sparse.csr_array
 # Up to this size a full decomposition takes less time than compiling the block solver.
 _FULL_EIGH_SAMPLES = 900
 _SPARE_VECTORS = 10

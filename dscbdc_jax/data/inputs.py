@@ -150,7 +150,8 @@ def _joined(sources: list[Source]) -> Inputs:
     first = named[0] if named else sources[0]
     own = first.ids or [str(i + 1) for i in range(first.X.shape[0])]
     spell = _matcher([source.ids or () for source in named]) if len(named) > 1 else str
-    places, ids = {}, list(own)
+    places: dict[str, tuple[int, str]] = {}
+    ids = list(own)
     if len(named) > 1:
         for source in named:
             counts = collections.Counter(map(spell, source.ids or ()))

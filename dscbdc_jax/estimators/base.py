@@ -24,7 +24,7 @@ from dscbdc_jax.pipelines.layers import Layer, pretrained_layer
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.prediction import Predictor, encode_present
 from dscbdc_jax.pipelines.registry import Request, build_plan
-from dscbdc_jax.pipelines.samples import Samples, View, arrange
+from dscbdc_jax.pipelines.samples import Samples, View, arrange, present
 
 
 def _expanded(graph: Graph, places: np.ndarray) -> Graph:
@@ -76,6 +76,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
             views = check_views(X, least, informative=fitting)
         else:
             views = [check_view(X, min_samples=least)]
+            if fitting and not present(views[0]).any():
+                raise ValueError("There is nothing in X: every value is zero.")
             validate_data(
                 self, X if views[0].ndim == 2 else views[0], reset=fitting, skip_check_array=True
             )
@@ -100,7 +102,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         if k != "auto" and (not isinstance(k, numbers.Integral) or isinstance(k, bool) or k < 1):
             raise ValueError(f"n_clusters must be 'auto' or a whole number from 1, got {k!r}.")
         plan, seed = build_plan(self._method, self._request()), self.random_state
-        if not isinstance(seed, numbers.Integral) or seed < 0:  # type: ignore[operator]
+        if not isinstance(seed, numbers.Integral) or seed < 0:
             seed = check_random_state(seed).randint(2**31)
         samples = arrange(self._views(X, fitting=True), plan.merge_duplicates)
         plans.check_size(plan, samples, 1 if k == "auto" else k)

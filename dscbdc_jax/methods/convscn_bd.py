@@ -36,7 +36,8 @@ def init(
     params: Params, X: Array, hp: Hyperparams, config: Config, partition: Array | None = None
 ) -> State:
     """Start a fresh optimiser, with W as in `dscbdc.init`."""
-    return State(*dscnet.init(params, X, hp, config), dscbdc.start_W(X, config, partition))
+    network = dscnet.init(params, X, hp, config)
+    return State(network.params, network.opt_state, dscbdc.start_W(X, config, partition))
 
 
 @functools.partial(jax.jit, static_argnames="config")

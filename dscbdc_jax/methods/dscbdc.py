@@ -84,7 +84,13 @@ def init(
     params = autoencoder.init(key, X, hp, config).params if params is None else params
     C = jnp.zeros((len(X), len(X)), X.dtype)
     network = dscnet.init(params, X, hp, config)
-    return State(*network, C, jnp.full_like(C, hp.d_min), start_W(X, config, partition))
+    return State(
+        network.params,
+        network.opt_state,
+        C,
+        jnp.full_like(C, hp.d_min),
+        start_W(X, config, partition),
+    )
 
 
 @functools.partial(jax.jit, static_argnames="config")

@@ -15,7 +15,7 @@ from dscbdc_jax.ops.products import Products, matmul
 
 SIDE = 224
 _PATCH, _HEAD_WIDTH = 14, 64
-_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def _bicubic(old: int, new: int) -> np.ndarray:

@@ -41,7 +41,7 @@ def _pooled(x: Array, pool: int) -> Array:
     return x
 
 
-def _responses(x: Array, filters: Array) -> Array:
+def _responses(x: Array, filters: Array | np.ndarray) -> Array:
     """Filter (h, w, c, n) images into rectified, sharply tuned (h, w, filters, n) maps."""
     h, w = x.shape[:2]
     x = jnp.pad(x, ((1, 1), (1, 1), (0, 0), (0, 0)), mode="edge")[:, :, :, None, :]
@@ -119,8 +119,8 @@ class KernelEncoder(nn.Module):
 
     @nn.compact
     def __call__(self, X: Array) -> Array:
-        landmarks, mixing = (self.get_variable("params", name) for name in ("landmarks", "mixing"))
-        return exact_matmul(gaussian_kernel(X, landmarks), mixing)
+        units = gaussian_kernel(X, self.get_variable("params", "landmarks"))
+        return exact_matmul(units, self.get_variable("params", "mixing"))
 
 
 def gaussian_kernel(X: Array, Y: Array) -> Array:

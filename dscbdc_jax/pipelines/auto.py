@@ -188,9 +188,10 @@ def _pose(job: Job, before: Setup) -> Setup:
         codes, ridge = selection.view_codes(best.candidate), selection.source.ridge(best.candidate)
         values = consensus.split_by_view(graph, codes, prior, ridge, best.candidate.signed)
     edges, stacked = consensus.lay_out(graph, [*values, distances * graph.data])
-    problem = multiview.Problem(stacked[:-1], edges, presence(job, edges.n), prior.astype("f4"))
+    fixed: Any = stacked[:-1], edges, presence(job, edges.n), prior.astype(np.float32)
+    problem = multiview.Problem(*fixed)
     W = consensus.first_projector(best.spectrum.vectors[:, : job.k], edges.n)
-    default_cut = DEFAULTS["alpha4"] / DEFAULTS["alpha2"]  # type: ignore[operator]
+    default_cut = DEFAULTS["alpha4"] / DEFAULTS["alpha2"]
     P = stacked[-1] * np.float32(2 * job.k / job.samples.n * _FIRST_CUT / default_cut)
     return Setup(sharding.by_sample((W, P)), sharding.by_sample(problem), context=selection)
 
@@ -245,7 +246,7 @@ def auto_plan(options: Options = Options()) -> Plan:
     settings = {**DEFAULTS, "learning_rate": 0.02} if learned else DEFAULTS
 
     def start(job: Job, before: Setup) -> Setup:
-        hp, config = Hyperparams(**job.settings), Config(job.k)  # type: ignore[arg-type]
+        hp, config = Hyperparams(**job.settings), Config(job.k)
         hp = hp._replace(alpha4=hp.alpha4 * job.samples.n / job.k)
         state = multiview.init(before.data, *before.state, hp, config)
         state = multiview.with_optimizer(state, hp, config) if learned else state

@@ -66,7 +66,7 @@ def split_by_view(
     for F in codes:
         products = _pair_products(graph, F, np.asarray(ridge_keys(F, ridge)))
         draw = np.abs(products) if signed else products.clip(0)
-        has = F.any(axis=1)
+        has = np.asarray(F.any(axis=1))
         both = np.logical_and(*(has[end] for end in graph.tocoo().coords)) + 1e-6
         draws.append(draw / (draw @ both / (both.sum() or 1) or 1) + _EVEN_SHARE)
         described.append(both)

@@ -45,7 +45,7 @@ def _indexed(
         opposite, others = index.search(-queries, m)
         values, found = np.hstack([values, opposite]), np.hstack([found, others])
         best = np.argsort(-values, axis=1)[:, :m]
-        values, found = (np.take_along_axis(x, best, axis=1) for x in (values, found))
+        values, found = np.take_along_axis(values, best, 1), np.take_along_axis(found, best, 1)
     return found.clip(0).astype(np.int32), np.where(found < 0, 0, values.clip(0))
 
 

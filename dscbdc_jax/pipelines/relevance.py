@@ -27,7 +27,7 @@ def _overlap(A: sparse.csr_array, B: sparse.csr_array) -> float:
 def _closure(A: sparse.csr_array) -> float:
     """Return how often two neighbours of a sample are neighbours too, less chance."""
     degree = A.sum(axis=1)
-    chance = A.nnz / max(np.count_nonzero(degree), 1) ** 2
+    chance = A.nnz / max(int(np.count_nonzero(degree)), 1) ** 2
     return max(((A @ A) * A).sum() / max(degree @ (degree - 1), 1) - chance, 0)
 
 

@@ -11,6 +11,7 @@ from sklearn.manifold import spectral_embedding
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
+from dscbdc_jax.clustering.spectral import Graph
 from dscbdc_jax.methods.settings import Config
 from dscbdc_jax.pipelines import deep
 from dscbdc_jax.pipelines.limits import MAX_SAMPLES, MAX_VIEWS, neighbours_bytes
@@ -88,7 +89,7 @@ def knn_plan(neighbours: int) -> Plan:
 
     def finish(job: Job, _: Setup) -> Outcome:
         views, count = job.samples.views, round(job.settings["neighbours"] or 1)
-        Z = sum(_knn_graph(view, count) for view in views) / len(views)
+        Z: Graph = sum(_knn_graph(view, count) for view in views) / len(views)
         with warnings.catch_warnings():
             # Separate components are what a clustering hopes for.
             warnings.filterwarnings("ignore", "Graph is not fully connected")
@@ -96,7 +97,7 @@ def knn_plan(neighbours: int) -> Plan:
                 (Z + Z.T) / 2,
                 n_components=job.k,
                 drop_first=False,
-                random_state=job.seed,  # type: ignore[attr-defined]
+                random_state=job.seed,
             )
         return Outcome(
             Z, lambda seed: KMeans(job.k, n_init=10, random_state=seed).fit_predict(embedding)

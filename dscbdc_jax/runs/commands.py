@@ -173,7 +173,8 @@ def predict(args: Namespace) -> None:
         X[..., 0] if X.shape[1:] == (*shape, 1) else X
         for X, shape in zip(views, shapes, strict=True)
     ]
-    vars(model).pop("feature_names_in_", None)  # The columns are matched by now.
+    if hasattr(model, "feature_names_in_"):
+        del model.feature_names_in_  # The columns are matched by now.
     with Workspace(args.output_dir, ["labels.csv"], overwrite=args.overwrite):
         votes = model.votes(model.pack(views))
         _scores(inputs, votes.argmax(axis=1))

@@ -84,7 +84,7 @@ def _evidence(model: Model) -> str:
         if clumping is not None:
             text += f" Clumping is {clumping:.2f}; noise of the same shape stays below 0.25."
     else:
-        gaps.hist(model.confidence_, 20, (0, 1))
+        gaps.hist(model.confidence_, bins=20, range=(0, 1))
         gaps.set(xlabel="confidence", title="Confidence")
         gap = max(model.notes_["eigengaps"].values())
         text = f"The relative eigengap at this k is {gap:.2f}; 1 means fully separate clusters."

@@ -27,7 +27,7 @@ def evaluate(
     labellings = fit.labellings(runs if truth is not None else 1)
     figures: dict[str, Any] = {}
     if truth is not None:
-        figures = score(truth, labellings)
+        figures.update(score(truth, labellings))
         for name in ("plain", "refined"):
             too_large = name == "refined" and fit.job.samples.n > MAX_REFINED_SAMPLES
             if name == own:

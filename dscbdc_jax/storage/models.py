@@ -24,7 +24,8 @@ def _checksum(content: Any, arrays: bytes) -> str:
 
 def write_model(path: str | Path, content: Any) -> None:
     """Save nested JSON values and NumPy arrays. Only an earlier model is ever replaced."""
-    path, arrays = Path(path), {}
+    path = Path(path)
+    arrays: dict[str, np.ndarray] = {}
     if path.exists() and not (
         path.is_dir() and {file.name for file in path.iterdir()} <= _REPLACEABLE
     ):

@@ -25,18 +25,28 @@ def _short(name: str, **recipe: Any) -> tuple[Any, Any, int]:
 
 
 def step(name: str, mode: str) -> Report:
-    """One fine-tuning step, and the share of the peak product rate that its large products reach.
+    """The median fine-tuning step, and the share of the peak product rate that it reaches.
 
     Under "algorithm1", C stays connected, so every step needs the eigensolver.
     """
     import jax
 
     from dscbdc_jax.ops.products import matmul
+    from dscbdc_jax.pipelines.monitor import Monitor
     from dscbdc_jax.pipelines.plans import execute
 
     products: Any = "auto" if mode == "algorithm1" else mode
-    fit = execute(*_short(name, products=products, algorithm1=mode == "algorithm1"))
-    seconds, n = fit.histories[-1].seconds / _STEPS[name], fit.job.samples.n
+    marks = []
+
+    class Clock(Monitor):
+        def progress(self, stage: str, done: int, total: int) -> None:
+            if stage == "fine-tuning":
+                marks.append((done, time.perf_counter()))
+
+    plan, samples, k = _short(name, products=products, algorithm1=mode == "algorithm1")
+    execute(plan, samples, k, monitor=Clock())
+    steps, spans = np.diff(marks, axis=0).T
+    seconds, n = float(np.median(np.repeat(spans / steps, steps.astype(int)))), samples.n
     latent = {"coil20": 3840, "orl": 80}.get(name, 5120)
     square, product, times = jax.numpy.ones((2048, 2048)), jax.jit(matmul, static_argnums=2), []
     for _ in range(5):

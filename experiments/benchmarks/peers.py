@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def spectral(name: str) -> Report:
     views = [
         normalize(x.reshape(len(x), -1).astype("f4")) for x in (X if isinstance(X, list) else [X])
     ]
-    graph = sum(kneighbors_graph(view, 10, include_self=True, n_jobs=-1) for view in views)
+    graph: Any = sum(kneighbors_graph(view, 10, include_self=True, n_jobs=-1) for view in views)
     return inputs.scored(
         y, spectral_clustering(graph + graph.T, n_clusters=y.max() + 1, random_state=0)
     )

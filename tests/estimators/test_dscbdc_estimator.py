@@ -129,6 +129,7 @@ def test_bad_input_is_named(kind):
     for k, data, message in [
         (61, X, "the 60 samples"),
         (0, X, "n_clusters"),
+        (1, np.zeros((12, 8, 8)), "nothing in X"),
         (1, X[:1], "1 sample"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -153,9 +154,6 @@ def test_a_job_too_large_for_the_machine_is_refused(monkeypatch):
 
 TINY = {
     "all equal": np.ones((12, 3)),
-    "all zero and wide": np.zeros((12, 60)),
-    "all zero and sparse": sparse.csr_array((12, 60)),
-    "blank images": np.zeros((12, 8, 8)),
     "one blank image": np.arange(12)[:, None, None] * np.eye(8),
     "flat images": np.arange(12)[:, None, None] * np.ones((8, 8)),
     "one row in a wide table": np.eye(12, 60) * (np.arange(12) == 0)[:, None],
