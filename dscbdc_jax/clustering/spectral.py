@@ -20,7 +20,8 @@ Graph: TypeAlias = np.ndarray | sparse.csr_array
 # Up to this size a full decomposition takes less time than compiling the block solver.
 _FULL_EIGH_SAMPLES = 900
 _SPARE_VECTORS = 10
-_RANDOM_STARTS = 2
+# Small problems can afford more k-means starts: this, over n k, from 2 to 12.
+_START_BUDGET = 100_000
 _ZERO = 1e-5
 
 
@@ -103,8 +104,8 @@ def assign(vectors: np.ndarray, k: int, seed: int | None = None) -> np.ndarray:
     left, _, right = np.linalg.svd(vectors[pivots, :k])
     starts = [np.pad(left @ right, ((0, 0), (0, vectors.shape[1] - k)))]
     if seed is not None:
-        rng = np.random.RandomState(seed)
-        starts += [kmeans_plusplus(points, k, random_state=rng)[0] for _ in range(_RANDOM_STARTS)]
+        rng, count = np.random.RandomState(seed), np.clip(_START_BUDGET // (len(points) * k), 2, 12)
+        starts += [kmeans_plusplus(points, k, random_state=rng)[0] for _ in range(count)]
     runs = (KMeans(k, init=start, n_init=1).fit(points) for start in starts)
     labels = min(runs, key=lambda run: run.inertia_).labels_
     # Number clusters by size, so that the same partition always has the same names.

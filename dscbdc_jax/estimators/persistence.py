@@ -66,7 +66,7 @@ def restore(path: str | Path, classes: Mapping[str, type]) -> Any:
         shape = (len(model.labels_),) * 2
         graph = sparse.csr_array((graph["data"], graph["indices"], graph["indptr"]), shape)
     parts = tuple(
-        Part(part["view"], part["weight"], tuple(Layer(**layer) for layer in part["chain"]))
+        Part(**{**part, "chain": tuple(Layer(**layer) for layer in part["chain"])})
         for part in content["predictor"]["parts"]
     )
     model.affinity_matrix_ = graph

@@ -23,7 +23,7 @@ from dscbdc_jax.pipelines.limits import MAX_SAMPLES, MAX_VIEWS, neighbours_bytes
 from dscbdc_jax.pipelines.monitor import Monitor
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Settings, Setup, Stage
 from dscbdc_jax.pipelines.prediction import Predictor, join, reference
-from dscbdc_jax.pipelines.samples import present
+from dscbdc_jax.pipelines.samples import View, present
 from dscbdc_jax.pipelines.scaling import AllSamples
 from dscbdc_jax.pipelines.survey import Survey, Trial, relative_gap, shares
 
@@ -83,11 +83,12 @@ class Selection(NamedTuple):
             self.source.parts(best), labels, self.source.ridge(best), voters, best.signed
         )
 
-    def view_codes(self, candidate: Candidate) -> list[np.ndarray]:
-        """Return each view's own code under a candidate."""
+    def view_codes(self, candidate: Candidate, views: Sequence[View]) -> list[np.ndarray]:
+        """Return each view's own code under a candidate, with zeros for the samples it lacks."""
         parts = self.source.parts(candidate)
         own = [[code.F for u, _, code in parts if u == v] for v in range(len(self.survey.masks))]
-        return [join(codes, [1.0] * len(codes)) for codes in own]
+        pairs = zip(own, views, strict=True)
+        return [join(codes, [1.0] * len(codes)) * present(view)[:, None] for codes, view in pairs]
 
 
 def _trials(
@@ -185,7 +186,10 @@ def _pose(job: Job, before: Setup) -> Setup:
     graph, distances = consensus.blend(selection.trials, selection.shares, job.k)
     values = [graph.data]
     if len(prior) > 1:
-        codes, ridge = selection.view_codes(best.candidate), selection.source.ridge(best.candidate)
+        codes, ridge = (
+            selection.view_codes(best.candidate, job.samples.views),
+            selection.source.ridge(best.candidate),
+        )
         values = consensus.split_by_view(graph, codes, prior, ridge, best.candidate.signed)
     edges, stacked = consensus.lay_out(graph, [*values, distances * graph.data])
     fixed: Any = stacked[:-1], edges, presence(job, edges.n), prior.astype(np.float32)

@@ -16,11 +16,12 @@ _BLOCK_ROWS, _PRETRAINED_ROWS = 2048, 128
 
 
 class Part(NamedTuple):
-    """One encoder of one view, and its weight among those that are joined."""
+    """One encoder of one view, its weight among those joined, and a missing sample's code."""
 
     view: int
     weight: float
     chain: tuple[Layer, ...]
+    fill: np.ndarray
 
 
 def join(codes: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
@@ -30,13 +31,10 @@ def join(codes: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
     return F
 
 
-def with_gaps(F: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Spread the codes of the present samples over all rows. A missing sample's code is zero."""
-    if mask.all():
-        return F
-    full = np.zeros((len(mask), F.shape[1]), F.dtype)
-    full[mask] = F
-    return full
+def filled(F: np.ndarray, fill: np.ndarray) -> np.ndarray:
+    """Give missing samples, whose codes are NaN, the code `fill`, in place."""
+    F[np.isnan(F[:, 0])] = fill
+    return F
 
 
 def encode_present(
@@ -79,8 +77,7 @@ class Predictor(NamedTuple):
     def codes(self, views: Sequence[View]) -> np.ndarray:
         """Return the joined codes of samples."""
         codes = [
-            np.nan_to_num(encode_present(part.chain, views[part.view]), copy=False)
-            for part in self.parts
+            filled(encode_present(part.chain, views[part.view]), part.fill) for part in self.parts
         ]
         return join(codes, [part.weight for part in self.parts])
 
@@ -103,5 +100,7 @@ def reference(
 ) -> Predictor:
     """Build a predictor from (view, weight, code) triples of the training samples."""
     F = join([code.F for _, _, code in codes], [weight for _, weight, _ in codes])
-    parts = tuple(Part(view, float(weight), code.chain) for view, weight, code in codes)
+    parts = tuple(
+        Part(view, float(weight), code.chain, code.F.mean(axis=0)) for view, weight, code in codes
+    )
     return Predictor(parts, np.array(ridge_keys(F, ridge)), labels, voters, signed)

@@ -10,7 +10,7 @@ from dscbdc_jax.pipelines.candidates import Candidate
 from dscbdc_jax.pipelines.encodings import principal_axes
 from dscbdc_jax.pipelines.layers import Code
 from dscbdc_jax.pipelines.neighbours import largest_products
-from dscbdc_jax.pipelines.prediction import encode_present, join
+from dscbdc_jax.pipelines.prediction import encode_present, filled, join
 from dscbdc_jax.pipelines.samples import View
 from dscbdc_jax.pipelines.survey import Survey, build_graph
 
@@ -26,14 +26,14 @@ class AllSamples:
         self._codes: dict[tuple[int, str], Code] = {}
 
     def code(self, v: int, name: str) -> Code:
-        """Return one code of view v, with zero rows for the samples it lacks."""
+        """Return one code of view v, with the mean code for the samples it lacks."""
         if (v, name) not in self._codes:
             chain, F = self.survey.encodings[v][name]
             width = max(_CODE_WIDTH, 2 * self.survey.k, min(_CODE_VALUES // self.n, 512))
             if F.shape[1] > width:
-                chain = (*chain, principal_axes(F, width, centre=False))
-            F = np.nan_to_num(encode_present(chain, self.views[v]), copy=False)
-            self._codes[v, name] = Code(chain, F)
+                chain, F = Code(chain, F).then(principal_axes(F, width, centre=False))
+            everywhere = filled(encode_present(chain, self.views[v]), F.mean(axis=0))
+            self._codes[v, name] = Code(chain, everywhere)
         return self._codes[v, name]
 
     def parts(self, candidate: Candidate) -> list[tuple[int, float, Code]]:

@@ -17,7 +17,6 @@ from dscbdc_jax.pipelines.candidates import Candidate, candidates_for, code_name
 from dscbdc_jax.pipelines.encodings import Encodings
 from dscbdc_jax.pipelines.layers import Code
 from dscbdc_jax.pipelines.neighbours import strongest
-from dscbdc_jax.pipelines.prediction import with_gaps
 from dscbdc_jax.pipelines.relevance import relevance
 from dscbdc_jax.pipelines.samples import View, present
 
@@ -110,12 +109,18 @@ class Survey:
             return np.ones(1)
         probe = Candidate(("cosine",), 0, 0, 0)
         names = (code_names(probe, encodings)[-1] for encodings in self.encodings)
-        return relevance([self.code(v, name).F for v, name in enumerate(names)])
+        return relevance(
+            [self.code(v, name).F * self.masks[v][:, None] for v, name in enumerate(names)]
+        )
 
     def code(self, v: int, name: str) -> Code:
-        """Return one code of view v, with zero rows for the samples it lacks."""
-        chain, F = self.encodings[v][name]
-        return Code(chain, with_gaps(F, self.masks[v]))
+        """Return one code of view v. Zeros for the samples it lacks would set them apart."""
+        (chain, F), mask = self.encodings[v][name], self.masks[v]
+        if mask.all():
+            return Code(chain, F)
+        full = np.tile(F.mean(axis=0), (len(mask), 1))
+        full[mask] = F
+        return Code(chain, full)
 
     def recipe(self, candidate: Candidate) -> list[tuple[int, float, str]]:
         """Return the view, weight and name of each code that a candidate joins."""

@@ -24,7 +24,9 @@ def _pose(job: Job, before: Setup) -> Setup:
     edges, _ = consensus.lay_out(graph, [graph.data])
     best = selection.trials[0].candidate
     # The model is linear, so it takes linear codes even where a kernel found the best neighbours.
-    codes = selection.view_codes(VIEWS[0] if best in VIEWS and not best.signed else best)
+    codes = selection.view_codes(
+        VIEWS[0] if best in VIEWS and not best.signed else best, job.samples.views
+    )
     width = min(max(F.shape[1] for F in codes), max(_WIDTH, job.k))
     X = np.zeros((len(codes), edges.n, width), np.float32)
     for padded, F in zip(X, codes, strict=True):
@@ -73,4 +75,5 @@ def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None
             "solver", tuple(settings), start, camvsc.step, _STEPS if steps is None else steps, _TOL
         ),
     )
-    return auto.plan_with(stages, settings, _finish, options)
+    # Its graph is not sharpened, so eigenvectors past k would blur the clusters.
+    return auto.plan_with(stages, settings, _finish, options)._replace(spare_vectors=0)
