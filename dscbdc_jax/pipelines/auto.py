@@ -67,13 +67,17 @@ class Options(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """The candidates that are blended, best first, and the codes they were built from."""
+    """The candidates that are blended, best first, and the codes they were built from.
+
+    `witnesses` are all that were built on every sample, chosen or not.
+    """
 
     source: Survey | AllSamples
     survey: Survey
     trials: list[Trial]
     shares: np.ndarray
     gaps: dict[str, float]
+    witnesses: list[Trial]
 
     def predictor(self, labels: np.ndarray) -> Predictor:
         """Return the model that votes through the best candidate's coefficients."""
@@ -160,12 +164,12 @@ def select(job: Job, options: Options) -> Selection:
         )
     gaps = {str(trial.candidate): relative_gap(trial.spectrum.values, k) for trial in trials}
     if options.path != "sparse" and len(survey.rows) == job.samples.n:
-        return Selection(survey, survey, *_best(trials, k, _MOST_BLENDED[Survey]), gaps)
+        return Selection(survey, survey, *_best(trials, k, _MOST_BLENDED[Survey]), gaps, trials)
     source = AllSamples(views, survey)
     most = _MOST_BLENDED[Survey if len(survey.rows) == job.samples.n else AllSamples]
     chosen = [trial.candidate for trial in _best(trials, k, most)[0]]
     trials = _trials("neighbours", source, chosen, k, monitor)
-    return Selection(source, survey, *_best(trials, k, most), gaps)
+    return Selection(source, survey, *_best(trials, k, most), gaps, trials)
 
 
 def selection_stage(options: Options) -> Stage:
@@ -218,7 +222,7 @@ def outcome(
         view_weights=totals / totals.sum(),
         predictor=selection.predictor,
         notes=notes,
-        witnesses=[trial.spectrum.vectors[:, : job.k] for trial in selection.trials],
+        witnesses=[trial.spectrum.vectors[:, : job.k] for trial in selection.witnesses],
     )
 
 

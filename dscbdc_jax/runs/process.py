@@ -1,6 +1,8 @@
 """What a launcher or the command does to its own process. Importing the library does none of it."""
 
+import atexit
 import contextlib
+import gc
 import os
 import sys
 import tempfile
@@ -24,6 +26,9 @@ def short_errors() -> Iterator[None]:
 
 def prepare_jax(distributed: bool = False) -> None:
     """Keep compiled programs between runs, and join the other processes of a cluster job."""
+    # Imports and tracing make millions of lasting objects, which the collector need not revisit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     import jax  # Late, so that --help and early errors do not wait for it.
 
     if distributed:
