@@ -41,7 +41,7 @@ def test_public_names_load_and_are_documented(name):
 def test_import_defines_no_flags_and_changes_no_settings():
     script = """
 import jax, flax, optax
-from absl import flags
+from absl import app, flags
 before = set(flags.FLAGS), dict(jax.config.values)
 from dscbdc_jax import *
 import dscbdc_jax.runs.flags, dscbdc_jax.runs.cli

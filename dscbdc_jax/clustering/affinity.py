@@ -35,7 +35,7 @@ def plain_affinity(Z: Graph) -> Graph:
 
 def refined_affinity(Z: Graph, k: int, refinement: Refinement) -> np.ndarray:
     """Return DSC-Net's affinity: thresholded, reduced in rank, and sharpened."""
-    Z = Z.toarray() if sparse.issparse(Z) else Z  # type: ignore[union-attr]
+    Z = Z.toarray() if sparse.issparse(Z) else np.asarray(Z)  # type: ignore[union-attr]
     if refinement.positive:
         Z = np.maximum(Z - np.diag(np.diag(Z)), 0)
     ranked = np.sort(np.abs(Z.T), axis=1)[:, ::-1]

@@ -72,7 +72,7 @@ def spectrum(graph: Graph, count: int) -> Spectrum:
         count: How many pairs; fewer come back if the graph is smaller.
     """
     graph = graph.astype(np.float32)
-    n, is_dense = graph.shape[0], isinstance(graph, np.ndarray)
+    n, is_dense = graph.shape[0], not sparse.issparse(graph)
     if n <= max(_FULL_EIGH_SAMPLES * (3 if is_dense else 1), 8 * count):
         values, vectors = _full(graph if is_dense else graph.toarray())  # type: ignore[union-attr]
     elif is_dense:

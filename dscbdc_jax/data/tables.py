@@ -12,8 +12,8 @@ from dscbdc_jax.data.grids import Grid, Row, read_grid
 from dscbdc_jax.data.sources import LABEL_NAME, ReadOptions, Source, check_bytes, listed
 
 _ID_NAME = re.compile(
-    r"|#|id|no\.?|name|index|key|unnamed: 0|barcode|symbol"
-    r"|(sample|subject|patient|cell|file|image|gene|probe|row)s?[ _.-]?(id|name|no|number|symbol)?",
+    r"|#|id|no\.?|name|index|key|unnamed: 0|barcode|symbol|.*[ _.]id"
+    r"|(sample|subject|patient|cell|file|image|gene|probe|row)[ _.-]?(id|name|no|number|symbol)?",
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|summe|mean|average", re.IGNORECASE)
@@ -78,11 +78,12 @@ def _looks_like_ids(cells: Sequence[str]) -> bool:
     return counting or any(re.fullmatch(r"0\d+", cell) for cell in cells)
 
 
-def _id_position(
+def _id_positions(
     names: list[str], body: Sequence[Row], taken: list[int], options: ReadOptions
-) -> int | None:
+) -> list[int]:
+    """Return the id column, if there is one."""
     if chosen := _positions(names, [options.id_column]):
-        return chosen[0]
+        return chosen[:1]
     if options.id_column:
         raise ValueError(f"it has no column '{options.id_column}', only {listed(names)}")
     free = [
@@ -90,13 +91,13 @@ def _id_position(
     ]
     for j in free:
         if re.fullmatch(r"(sample[ _.-]?)?id", _folded(names[j])):
-            return j
+            return [j]
     if not free:
-        return None
+        return []
     name, cells = _folded(names[free[0]]), [_cell(row, free[0]) for row in body]
     fractional = any(numerals.is_number(x) and re.search(r"[.,]", x) for x in cells)
-    named = (_ID_NAME.fullmatch(name) or name.endswith(("_id", " id"))) and not fractional
-    return free[0] if named or _looks_like_ids(cells) else None
+    named = _ID_NAME.fullmatch(name) and not fractional
+    return free[:1] if named or _looks_like_ids(cells) else []
 
 
 def _cell(row: Row, j: int) -> str:
@@ -116,7 +117,7 @@ def _blocks(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], np.nda
 
 
 def _refuse_classes(X: np.ndarray, names: list[str], options: ReadOptions) -> None:
-    """Stop at a column that is named like a class, or is a lone whole-number code at an edge."""
+    """Stop at a column that is named like a class or id, or is a lone whole-number code at an edge."""
     whole = np.all((np.round(X) == X) | np.isnan(X), axis=0)
     kept = _positions(names, options.keep_columns)
     for j, name in enumerate(names):
@@ -124,6 +125,11 @@ def _refuse_classes(X: np.ndarray, names: list[str], options: ReadOptions) -> No
         coded = lone and 1 < len(np.unique(X[:, j])) <= min(_MOST_CLASSES, len(X) // 3)
         named = LABEL_NAME.fullmatch(name.strip()) and whole[j]
         coordinate = _folded(name)[:1] == "y" and _positions(names, ["x" + _folded(name)[1:]])
+        if j not in kept and name and whole[j] and _ID_NAME.fullmatch(name):
+            raise ValueError(
+                f"column '{name}' looks like an id. Name it in --id_column, --ignore_columns "
+                "or --keep_columns"
+            )
         if j not in kept and (coded or (named and not coordinate)):
             raise ValueError(
                 f"column '{name}' looks like a class. Pass --label_column='{name}' to score "
@@ -155,34 +161,34 @@ def _layout(grid: Grid, options: ReadOptions) -> tuple[list[str], list[Row], boo
     header = _has_header(rows) if options.header is None else options.header
     if len(rows) <= header:
         raise ValueError("it has no rows of data")
-    names = list(rows[0]) if header else [str(j + 1) for j in range(len(rows[0]))]
+    names = (
+        [cell.strip() for cell in rows[0]] if header else [str(j + 1) for j in range(len(rows[0]))]
+    )
     while len(names) > len(rows[-1]) and not names[-1].strip():
         names.pop()
     return names, grid.head[header:], header
 
 
-def read_table(path: Path, options: ReadOptions) -> Source:
-    """Read a CSV, TSV or XLSX file. Error messages continue "Cannot read FILE: "."""
-    grid = read_grid(path, options)
-    names, body, header = _layout(grid, options)
-    label, ignored = (
-        _positions(names, x) for x in ([options.label_column], options.ignore_columns)
-    )
-    id_ = _id_position(
-        names, body, label + ignored + _positions(names, options.keep_columns), options
-    )
-    used = sorted(set(range(len(names))) - {id_, *label, *ignored})
-    decimal, lines, parts = options.decimal, [], []
-    texts: dict[int | None, list[str]] = {j: [] for j in (id_, *label[:1]) if j is not None}
-    for numbers, cells in _blocks(itertools.chain(body, grid.rest), len(names)):
+def _parsed(
+    rows: Iterator[Row],
+    names: list[str],
+    used: list[int],
+    kept: list[int],
+    decimal: str | None,
+    separator: str,
+) -> tuple[np.ndarray, dict[int, list[str]], list[int], str | None]:
+    """Return the `used` columns as numbers, the `kept` ones as text, the lines and the decimal."""
+    lines, parts = [], []
+    texts: dict[int, list[str]] = {j: [] for j in kept}
+    for numbers, cells in _blocks(rows, len(names)):
         features = cells[:, used]
         if not decimal and re.search("[.,]", "".join(features.flat)):
             marked = (x for x in features.flat if "." in x or "," in x)
-            decimal = numerals.decimal_mark(itertools.islice(marked, 2000), grid.separator)
+            decimal = numerals.decimal_mark(itertools.islice(marked, 2000), separator)
         values, text = numerals.parse_block(features, decimal or ".")
         if text.any():
             i, j = np.argwhere(text)[0]
-            name = names[used[j]].strip()
+            name = names[used[j]]
             raise ValueError(
                 f"column '{name}' holds '{features[i, j][:40]}' on line {numbers[i]}, which is "
                 f"not a finite number. Correct it, or pass --ignore_columns='{name}', "
@@ -190,30 +196,47 @@ def read_table(path: Path, options: ReadOptions) -> Source:
             )
         lines += numbers
         parts.append(values)
-        check_bytes(path, 8 * len(lines) * len(used))
+        check_bytes("it", 8 * len(lines) * len(used))
         for j, column in texts.items():
             column += cells[:, j].tolist()
-    X, ids, notes = np.concatenate(parts), texts.get(id_), grid.notes
+    return np.concatenate(parts), texts, lines, decimal
+
+
+def _refuse_non_samples(X: np.ndarray, ids: list[str] | None, lines: list[int]) -> None:
+    """Stop at a row of totals or of units."""
     if ids and _SUMMARY.fullmatch(ids[-1].strip()):
-        raise ValueError(
-            f"line {lines[-1]}, '{ids[-1]}', looks like a summary, not a sample. Remove it"
-        )
-    for i in np.flatnonzero(np.isnan(X).all(axis=1) & bool(used)):
+        raise ValueError(f"line {lines[-1]}, '{ids[-1]}', looks like a summary. Remove it")
+    for i in np.flatnonzero(np.isnan(X).all(axis=1)):
         if not ids or numerals.is_missing(ids[i]):
             raise ValueError(f"line {lines[i]} has neither an id nor a value. Remove it")
-    empty = np.isnan(X).all(axis=0)
-    skipped = [names[j] for j in ignored] + [
-        names[j] for j in np.array(used, int)[empty] if names[j]
-    ]
-    columns = [names[j].strip() for j in np.array(used, int)[~empty]]
-    X = X[:, ~empty] if empty.any() else X
-    if not columns:
+
+
+def read_table(path: Path, options: ReadOptions) -> Source:
+    """Read a CSV, TSV or XLSX file. Error messages continue "Cannot read FILE: "."""
+    grid = read_grid(path, options)
+    names, body, header = _layout(grid, options)
+    label = _positions(names, [options.label_column])
+    ignored = _positions(names, options.ignore_columns)
+    taken = label + ignored + _positions(names, options.keep_columns)
+    id_ = _id_positions(names, body, taken, options)
+    used = sorted(set(range(len(names))) - {*id_, *label, *ignored})
+    rows = itertools.chain(body, grid.rest)
+    X, texts, lines, decimal = _parsed(
+        rows, names, used, id_ + label, options.decimal, grid.separator
+    )
+    ids, columns = texts[id_[0]] if id_ else None, np.array(names, object)[used]
+    # A nameless running count beside the ids is an index that pandas or R wrote out.
+    useless = np.isnan(X).all(axis=0) | (columns == "") & np.all(X[1:] - X[:-1] == 1, axis=0)
+    if useless.all():
         raise ValueError("it has no column of numbers")
+    skipped = [names[j] for j in ignored] + list(filter(None, columns[useless]))
+    X, features = X[:, ~useless] if useless.any() else X, list(columns[~useless])
+    _refuse_non_samples(X, ids, lines)
     if not options.transpose:
-        _refuse_classes(X, columns, options)
-    notes += _fill(X, columns, lines, options)
-    notes += [f"ids from column '{names[id_].strip()}'"] if id_ is not None else []
-    notes += [f"skipped the columns {listed(skipped)}"] if skipped else []
+        _refuse_classes(X, features, options)
+    notes = grid.notes + _fill(X, features, lines, options)
+    notes += [f"ids from column '{names[j]}'" for j in id_]
+    notes += [f"skipped the columns {listed(skipped)}"] * bool(skipped)
     notes += ["no header row"] * (not header) + ["decimal commas"] * (decimal == ",")
     labels = np.array([x.strip() for x in texts[label[0]]]) if label else None
-    return Source(path.name, X, ids, columns if header else None, labels, tuple(notes))
+    return Source(path.name, X, ids, features if header else None, labels, tuple(notes))

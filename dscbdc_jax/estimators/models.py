@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from dscbdc_jax.estimators import persistence
 from dscbdc_jax.estimators.base import Model
-from dscbdc_jax.pipelines.auto import Options
 from dscbdc_jax.pipelines.plans import Settings
 from dscbdc_jax.pipelines.registry import Request
+from dscbdc_jax.pipelines.selection import Options
 
 Route = Literal["auto", "dense", "sparse"]
 
@@ -20,8 +20,8 @@ class DSCBDC(Model):
 
     Args:
         n_clusters: A number, or "auto" to estimate it.
-        preset: "auto", or "coil20", "orl", "yaleb" or "pie" for the paper's three
-            stages with that dataset's constants.
+        preset: "auto"; "paper" for the paper's three stages; or "coil20", "orl", "yaleb"
+            or "pie" for those stages with the dataset's own constants.
         encoder: A pretrained DINOv2 for photographs, such as "facebook/dinov2-small".
         encoder_steps: Steps of training for the `auto` preset's encoder.
         max_steps: Fine-tuning steps; None for the preset's.

@@ -63,7 +63,8 @@ def _dense(X: View) -> np.ndarray:
 
 @functools.partial(jax.jit, static_argnames="module")
 def _forward(module: Any, params: Any, X: np.ndarray) -> Any:
-    return module.apply({"params": params}, X)
+    with jax.default_matmul_precision("highest"):
+        return module.apply({"params": params}, X)
 
 
 def in_batches(module: Any, params: Any, X: np.ndarray, size: int = _BATCH_SIZE) -> np.ndarray:

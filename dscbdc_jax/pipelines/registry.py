@@ -8,13 +8,15 @@ from dscbdc_jax.methods import bdr, edsc, lrksc, lrr, lrsc, lsr, ssc
 from dscbdc_jax.pipelines import auto, deep, shallow, views
 from dscbdc_jax.pipelines.plans import Plan, Settings
 from dscbdc_jax.pipelines.presets import PAPER, Preset
+from dscbdc_jax.pipelines.selection import Options
 
 
 class Request(NamedTuple):
     """What a caller may choose about a method's plan.
 
     Attributes:
-        preset: "auto", or the name of one of the paper's datasets for its constants.
+        preset: "auto"; "paper" for the paper's three stages with general constants; or the
+            name of one of its datasets for those tuned on it.
         steps: The most steps of the last stage; None for the preset's.
         settings: Values for the plan's real-valued settings.
         recipe: Fields of `deep.Recipe` to replace.
@@ -25,7 +27,7 @@ class Request(NamedTuple):
     steps: int | None = None
     settings: Settings = {}
     recipe: dict[str, Any] = {}
-    options: auto.Options = auto.Options()
+    options: Options = Options()
 
 
 class Method(NamedTuple):
@@ -120,9 +122,9 @@ def find_method(name: str) -> Method:
 
 def build_plan(method: str, request: Request = Request()) -> Plan:
     """Return a method's plan, with the preset's settings and then the request's."""
-    if request.preset not in ("auto", *PAPER):
+    if request.preset not in ("auto", "paper", *PAPER):
         raise ValueError(
-            f"Unknown preset '{request.preset}'. Choose from: auto, {', '.join(PAPER)}."
+            f"Unknown preset '{request.preset}'. Choose from: auto, paper, {', '.join(PAPER)}."
         )
     if request.steps is not None and request.steps < 0:
         raise ValueError(f"The number of steps must be at least 0, got {request.steps}.")

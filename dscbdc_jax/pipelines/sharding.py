@@ -1,5 +1,6 @@
 """Where arrays live when there are several devices, on one host or many."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,15 +11,16 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 from dscbdc_jax.clustering.edges import SHARDS
 
 
-def _place(tree: Any, axis_of: Any) -> Any:
-    """Split each array along `axis_of(shape)`, or copy it to all devices where that is None."""
+def _place(tree: Any, axis_of: Callable[[tuple[int, ...]], int | None], count: int = 0) -> Any:
+    """Split each array along `axis_of(shape)` over `count` devices, or copy it if that is None."""
     if jax.device_count() == 1:
         return jax.device_put(tree)
+    devices = jax.devices()[: count or None]
     # Under the default Explicit axes, an operation on two differently split arrays is an error.
-    mesh = jax.make_mesh((jax.device_count(),), ("devices",), (AxisType.Auto,))
+    mesh = jax.make_mesh((len(devices),), ("devices",), (AxisType.Auto,), devices=devices)
 
     def place(x: Any) -> jax.Array:
-        x = np.asarray(x, jax.dtypes.result_type(x))
+        x = np.asarray(gathered(x), jax.dtypes.result_type(x))
         axis = axis_of(x.shape)
         spec = PartitionSpec() if axis is None else PartitionSpec(*[None] * axis, "devices")
         return jax.make_array_from_callback(x.shape, NamedSharding(mesh, spec), x.__getitem__)
@@ -38,11 +40,14 @@ def by_member(tree: Any) -> Any:
 
 def by_sample(tree: Any) -> Any:
     """Split each array along its axis of samples or edges, which padding has made divisible."""
-    if SHARDS % jax.device_count():
-        raise ValueError(f"The device count must divide {SHARDS}, got {jax.device_count()}.")
-    return _place(
-        tree, lambda shape: next((i for i, size in enumerate(shape) if size % SHARDS == 0), None)
-    )
+    count = max(m for m in range(1, jax.device_count() + 1) if SHARDS % m == 0)
+    if count < jax.device_count() and jax.process_count() > 1:
+        raise ValueError(f"Across hosts, the device count must divide {SHARDS}; use {count}.")
+
+    def axis_of(shape: tuple[int, ...]) -> int | None:
+        return next((axis for axis, size in enumerate(shape) if size % SHARDS == 0), None)
+
+    return _place(tree, axis_of, count)
 
 
 def whole_devices(members: int) -> int:

@@ -28,7 +28,7 @@ class Result(NamedTuple):
 
     Attributes:
         index: Its place among the members given.
-        fit: None if it diverged.
+        fit: None if it diverged or failed.
         error: Why, if it did.
         seconds: Its share of the time.
     """
@@ -84,14 +84,16 @@ def _batched(step: driver.Step, shared_data: bool) -> driver.Step:
 
 def _chunk_size(setup: Setup) -> int:
     """Return how many members like this one to advance at once."""
-    size = sum(np.asarray(x).nbytes for x in jax.tree.leaves((setup.state, setup.data)))
+    size = sum(x.nbytes for x in jax.tree.leaves((setup.state, setup.data)))
     memory = jax.local_devices()[0].memory_stats() or {}
     budget = memory.get("bytes_limit", 2 * _CPU_CHUNK_BYTES) // 2
     return max(1, budget // (_WORKSPACE * size)) * jax.device_count()
 
 
 def _stack(trees: Sequence[Any]) -> Any:
-    return sharding.by_member(jax.tree.map(lambda *leaves: np.stack(leaves), *trees))
+    return sharding.by_member(
+        jax.tree.map(lambda *leaves: np.stack(leaves), *sharding.gathered(trees))
+    )
 
 
 def _advance(
@@ -140,7 +142,11 @@ class _Sweep:
                 groups.setdefault(self.key(member, depth + 1), []).append(member)
             for members in groups.values():
                 began = time.perf_counter()
-                setup = self.plan.stages[depth].start(self.jobs[members[0]], parent.setup)
+                try:
+                    setup = self.plan.stages[depth].start(self.jobs[members[0]], parent.setup)
+                except ValueError as error:
+                    self.failures += [Result(i, None, str(error), parent.seconds) for i in members]
+                    continue
                 seconds = parent.seconds + (time.perf_counter() - began) / len(members)
                 yield _Branch(members, setup, parent.histories, seconds)
 
@@ -175,7 +181,7 @@ class _Sweep:
                 began = time.perf_counter()
                 try:
                     fit = conclude(self.plan, self.jobs[i], branch.setup, branch.histories)
-                except driver.NonFiniteLoss as error:
+                except ValueError as error:
                     yield Result(i, None, str(error), branch.seconds)
                 else:
                     yield Result(i, fit, "", branch.seconds + time.perf_counter() - began)

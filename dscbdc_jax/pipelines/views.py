@@ -13,13 +13,14 @@ from dscbdc_jax.pipelines.candidates import VIEWS
 from dscbdc_jax.pipelines.encodings import principal_axes
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Setup, Stage
 from dscbdc_jax.pipelines.prediction import join
+from dscbdc_jax.pipelines.selection import Options, Selection, selection_stage
 
 _WIDTH = 96
 _STEPS, _TOL = 10, 2e-2
 
 
 def _pose(job: Job, before: Setup) -> Setup:
-    selection: auto.Selection = before.context
+    selection: Selection = before.context
     graph, _ = consensus.blend(selection.trials, selection.shares, job.k)
     edges, _ = consensus.lay_out(graph, [graph.data])
     best = selection.trials[0].candidate
@@ -55,7 +56,7 @@ def _finish(job: Job, last: Setup) -> Outcome:
     return auto.outcome(job, selection, support, parts)
 
 
-def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None) -> Plan:
+def camvsc_plan(options: Options = Options(), steps: int | None = None) -> Plan:
     """Return CAMVSC's label-free plan."""
 
     def start(job: Job, before: Setup) -> Setup:
@@ -63,13 +64,12 @@ def camvsc_plan(options: auto.Options = auto.Options(), steps: int | None = None
         for name, value in job.settings.items():
             if np.shape(value) not in ((), (len(job.samples.views),)):
                 raise ValueError(f"{name} must be one number, or one for each view.")
-        state = sharding.gathered(camvsc.init(before.data, hp, config))
-        state = sharding.by_sample(state)
+        state = sharding.by_sample(camvsc.init(before.data, hp, config))
         return Setup(state, before.data, hp, (config,), before.context)
 
     settings = camvsc.Hyperparams()._asdict()
     stages = (
-        auto.selection_stage(options),
+        selection_stage(options),
         Stage("support", (), _pose),
         Stage(
             "solver", tuple(settings), start, camvsc.step, _STEPS if steps is None else steps, _TOL

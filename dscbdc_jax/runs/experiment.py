@@ -43,14 +43,11 @@ class Experiment(NamedTuple):
         """Fill in the defaults that depend on the dataset, and check the names."""
         check_name(self.dataset)
         preset = self.preset or ("paper" if self.dataset in PAPER else "auto")
-        if preset == "paper" and self.dataset not in PAPER:
-            raise ValueError(
-                f"There is no paper preset for '{self.dataset}', only for {', '.join(PAPER)}."
-            )
         method = self.method or "dscbdc"
         if method == "dscbdc" and self.dataset in MULTI_VIEW:
             method = "multiview_dscbdc"
-        request = self.request._replace(preset=self.dataset if preset == "paper" else "auto")
+        tuned = preset == "paper" and self.dataset in PAPER
+        request = self.request._replace(preset=self.dataset if tuned else preset)
         return self._replace(method=method, preset=preset, request=request)
 
     def load(self, seed: int) -> tuple[Plan, Samples, np.ndarray]:

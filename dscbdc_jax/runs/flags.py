@@ -74,8 +74,8 @@ def named_numbers(
 def experiment_from_flags(dataset: str, method: str | None) -> Any:
     """Return the `Experiment` that the flags describe."""
     # Late, so that --help does not wait for JAX.
-    from dscbdc_jax.pipelines.auto import Options
     from dscbdc_jax.pipelines.registry import Request
+    from dscbdc_jax.pipelines.selection import Options
     from dscbdc_jax.runs.experiment import Experiment
 
     fields = ("pretrain_steps", "expression_steps", "algorithm1", "products", "eigensolver")

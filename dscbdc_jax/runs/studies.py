@@ -15,6 +15,7 @@ from dscbdc_jax.pipelines.candidates import IMAGES, VECTORS
 from dscbdc_jax.pipelines.plans import Plan, execute
 from dscbdc_jax.pipelines.registry import build_plan
 from dscbdc_jax.pipelines.samples import arrange, flat
+from dscbdc_jax.pipelines.selection import Options
 from dscbdc_jax.storage.tables import as_markdown
 
 Figures = dict[str, float]
@@ -70,12 +71,12 @@ def ablation(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
     linear = IMAGES[:1] if X.ndim > 2 else VECTORS[:5]
     plans = {
         "default": auto.auto_plan(),
-        "no encoder": auto.auto_plan(auto.Options(candidates=linear)),
-        "trained encoder": auto.auto_plan(auto.Options(encoder_steps=10)),
+        "no encoder": auto.auto_plan(Options(candidates=linear)),
+        "trained encoder": auto.auto_plan(Options(encoder_steps=10)),
         "no block-diagonal term": auto.auto_plan().with_settings({"alpha4": 0}),
-        "first C only": auto.auto_plan(auto.Options(block_steps=0)),
-        "no selection": auto.auto_plan(auto.Options(candidates=(fixed,))),
-        "sparse path": auto.auto_plan(auto.Options("sparse")),
+        "first C only": auto.auto_plan(Options(block_steps=0)),
+        "no selection": auto.auto_plan(Options(candidates=(fixed,))),
+        "sparse path": auto.auto_plan(Options("sparse")),
     }
     return {name: _score(plan, [X], y, seed) for name, plan in plans.items()}
 

@@ -26,6 +26,9 @@ SAME = {
     "row names as R writes them": CLEAN.removeprefix("id,"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
+    "an index beside the ids": "".join(
+        f"{i},{line}\n" for i, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)
+    ),
     "numbered columns": CLEAN.replace("id,a,b,c", ",0,1,2"),
 }
 REFUSED = {
@@ -45,6 +48,7 @@ REFUSED = {
     "wavelengths": ("400,402,404,406\n.1,.5,.2,.9\n.3,.1,.7,.2\n", "--header"),
     "units": (CLEAN.replace("c\n", "c\n,-,-,-\n"), "line 2 has neither"),
     "bad cell with no header": ("x,1.5,#DIV/0!,2\ny,2.5,3,1\nz,1,4,2\n", "first row.*#DIV/0!"),
+    "second id": ("a,patient_id\n.5,17\n.2,4\n", "'patient_id' looks like an id"),
     "empty": ("\n", "empty"),
     "header only": ("a,b\n", "no rows"),
 }

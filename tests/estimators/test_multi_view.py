@@ -85,6 +85,12 @@ def test_gradient_updates_and_weights_by_view():
 
 
 @both
+def test_with_float64_enabled(kind, float64):
+    views, y = two_views()
+    assert accuracy(y, kind(3).fit_predict(views)) == 1
+
+
+@both
 def test_real_word_counts(kind, data_dir):
     views, y = load_dataset("ngs")
     assert accuracy(y, kind(5).fit_predict(views)) > 0.97

@@ -12,7 +12,7 @@ from dscbdc_jax.runs.process import prepare_jax
 prepare_jax(distributed=sys.argv[2] == "distributed")
 import jax, numpy as np
 from dscbdc_jax import make_subspaces
-from dscbdc_jax.pipelines import auto, plans, sweeps
+from dscbdc_jax.pipelines import auto, plans, selection, sweeps
 from dscbdc_jax.pipelines.registry import build_plan
 from dscbdc_jax.pipelines.samples import arrange
 from dscbdc_jax.runs.workspace import Workspace
@@ -30,7 +30,7 @@ class Watch(Workspace):
 
 samples = arrange([make_subspaces([20, 20, 20], 3, 6, noise=0.2).X], True)
 watch = Watch(Path(sys.argv[1]).with_suffix(""), checkpoint_seconds=0)
-plan = auto.auto_plan(auto.Options("sparse", block_steps=4))
+plan = auto.auto_plan(selection.Options("sparse", block_steps=4))
 Z = plans.execute(plan, samples, 3, monitor=watch).outcome.Z.toarray()
 members = sweeps.sweep(build_plan("edsc"), samples, 3, sweeps.grid({"ridge": [0.1, 0.3, 1]}))
 members = [result.fit.outcome.Z for result in members]

@@ -33,7 +33,7 @@ def test_a_model_comes_back_whole(model, tmp_path, monkeypatch):
 
 def test_a_paper_preset_predicts_after_loading(tmp_path):
     X = stripes(30, (8, 8))[0]
-    model = DSCBDC(3, preset="coil20", max_steps=2).fit(X)
+    model = DSCBDC(3, preset="paper", max_steps=2).fit(X)
     model.save(tmp_path)
     assert np.array_equal(load(tmp_path).votes(X), model.votes(X))
 
