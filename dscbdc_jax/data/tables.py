@@ -117,7 +117,7 @@ def _blocks(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], np.nda
 
 
 def _refuse_classes(X: np.ndarray, names: list[str], options: ReadOptions) -> None:
-    """Stop at a column that is named like a class or id, or is a lone whole-number code at an edge."""
+    """Stop at a column named like a class or id, or at a lone whole-number code at an edge."""
     whole = np.all((np.round(X) == X) | np.isnan(X), axis=0)
     kept = _positions(names, options.keep_columns)
     for j, name in enumerate(names):

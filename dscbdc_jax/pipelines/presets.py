@@ -59,9 +59,9 @@ PAPER = {
             30000,
             700,
             700,
-            {**_FACES, "pretrain_rate": 0.01},
+            {**_FACES, "pretrain_rate": 0.01, "ridge_ratio": 0.7},
             _NARROW,
-            Refinement(0.4, 2, 1, unit_diagonal=False),
+            Refinement(0.7, 2, 1, unit_diagonal=False),
         ),
         {
             "lrr": Tuning({"error_weight": 5.0}),
