@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
         finetune_steps: Steps of stage 3.
         settings: Values that differ from `DEFAULTS`.
         refinement: The constants of the refined affinity after stage 2.
-        final_refinement: Those after stage 3, if they differ.
+        final_refinement: Those after DSC-BDC's stage 3, if they differ.
         algorithm1: Start stage 3 as the paper writes it: W = I, and stage 2's pixel scale.
         products: As in `Config`.
         eigensolver: As in `Config`.
@@ -168,7 +168,8 @@ def _finish(job: Job, last: Setup) -> Outcome:
 def _plan(recipe: Recipe, stages: tuple[Stage, ...], unused: tuple[str, ...] = ()) -> Plan:
     read = {name for stage in stages for name in stage.reads}.difference(unused)
     settings = {name: x for name, x in {**DEFAULTS, **recipe.settings}.items() if name in read}
-    final = recipe.final_refinement if len(stages) > 2 and not recipe.algorithm1 else None
+    blocks = stages[-1].step is dscbdc.step and not recipe.algorithm1
+    final = recipe.final_refinement if blocks else None
     return Plan(stages, settings, _finish, "refined", final or recipe.refinement)
 
 

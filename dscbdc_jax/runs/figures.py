@@ -72,7 +72,7 @@ def draw_figures(
             axis.set(
                 xlabel="fine-tuning epoch", ylabel="ACC", title=f"{dataset}, {affinity} affinity"
             )
-        axes[1].legend(frameon=False)
+        axes[0].legend(frameon=False, fontsize="small")
 
         convergence, axes = plots.panels(2)
         for axis, measure in zip(axes, ("loss", "change"), strict=True):

@@ -22,6 +22,8 @@ HEADING = (
     "Peer result",
     "Ratio",
 )
+# A longer run is not repeated, and its cold time stands for both.
+_REPEAT_SECONDS = 35
 EXPERIMENTS = Path(__file__).resolve().parents[1]
 
 
@@ -99,7 +101,8 @@ class Bench:
             self.once(row.prepare)
         cache = Path(tempfile.mkdtemp(dir=self.scratch))
         cold = self.run(row.ours, cache)
-        warm = cold if cold.own_clock or cold.seconds is None else self.run(row.ours, cache)
+        brief = cold.seconds and cold.seconds < _REPEAT_SECONDS and not cold.own_clock
+        warm = self.run(row.ours, cache) if brief else cold
         peer = self.once(row.peer)
 
         def shown(run: Measured) -> str:
@@ -111,7 +114,7 @@ class Bench:
             else ""
         )
         ours = (
-            "" if warm is cold else shown(cold),
+            "" if cold.own_clock else shown(cold),
             shown(warm),
             str(max(cold.mebibytes, warm.mebibytes)),
         )

@@ -10,7 +10,7 @@ import dscbdc_jax
 from benchmarks import inputs
 from benchmarks.inputs import Report
 
-_STEPS = {"coil20": 20, "orl": 200, "yaleb": 30, "pie": 20}
+_STEPS = {"coil20": 16, "orl": 200, "yaleb": 30, "pie": 14}
 
 
 def _short(name: str, **recipe: Any) -> tuple[Any, Any, int]:
@@ -19,7 +19,7 @@ def _short(name: str, **recipe: Any) -> tuple[Any, Any, int]:
     from dscbdc_jax.pipelines.samples import arrange
 
     X, y = inputs.load(name)
-    recipe |= {"pretrain_steps": 500, "expression_steps": 10}
+    recipe |= {"pretrain_steps": 500, "expression_steps": 3}
     plan = build_plan("dscbdc", Request(name, _STEPS[name], recipe=recipe))
     return plan, arrange([X], False), int(y.max()) + 1
 
@@ -64,7 +64,7 @@ def members(name: str, mode: str) -> Report:
     from dscbdc_jax.pipelines import plans, sweeps
 
     plan, samples, k = _short(name)
-    grid = sweeps.grid({"alpha2": np.linspace(10, 40, 16 if name == "orl" else 2).tolist()})
+    grid = sweeps.grid({"alpha2": np.linspace(10, 40, 4 if name == "orl" else 2).tolist()})
     if mode == "sweep":
         fits: list[Any] = [result.fit for result in sweeps.sweep(plan, samples, k, grid)]
         return {"seconds": np.mean([fit.histories[-1].seconds for fit in fits]) / _STEPS[name]}

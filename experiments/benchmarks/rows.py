@@ -25,7 +25,7 @@ SUITES = {
             f"Step, {name}, {mode}",
             f"ours.step {name} {mode}",
             "PyTorch",
-            f"pytorch.step {name} 10",
+            f"pytorch.step {name} 8",
         )
         for name in _PAPER
         for mode in ("bfloat16", "float32", "algorithm1")
