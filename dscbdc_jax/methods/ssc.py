@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from dscbdc_jax.methods.descent import Info, relative_change
 from dscbdc_jax.methods.settings import Config, Scalar
@@ -18,7 +18,10 @@ from dscbdc_jax.ops.proximal import soft_threshold
 from dscbdc_jax.ops.ridge import gram, ridge_inverse
 from dscbdc_jax.ops.supports import DENSE
 
-RELAXATION = 1.8
+_RELAXATION = 1.8
+_WORKING_SET, _ROUNDS, _INNER_STEPS = 32, 14, 30
+# The small problems converge faster with a penalty this many times lower.
+_SMALL_PENALTY = 4
 
 
 class Hyperparams(NamedTuple):
@@ -40,18 +43,48 @@ def penalty(sparsity: Scalar) -> Scalar:
     return 20 * sparsity + 1e-3
 
 
+def _shrink(solved: Array, Z: Array, U: Array, threshold: Scalar) -> tuple[Array, Array]:
+    """Finish an ADMM step from its least-squares half. Return the new Z and U."""
+    mixed = _RELAXATION * solved + (1 - _RELAXATION) * Z + U
+    new = soft_threshold(mixed, threshold)
+    return new, mixed - new
+
+
 def admm(state: State, sparsity: Scalar) -> tuple[State, Info]:
     """Take one step. The loss is the objective split between the step's two copies of Z."""
     Z, U, inverse = state
     rho, eye = penalty(sparsity), jnp.eye(len(Z), dtype=Z.dtype)
     target = Z - U - eye
     offset = exact_matmul(inverse, target)
-    mixed = RELAXATION * (eye + offset) + (1 - RELAXATION) * Z + U
-    new = DENSE.off_diagonal(soft_threshold(mixed, sparsity / rho))
+    new, dual = _shrink(eye + offset, Z, U, jnp.where(eye > 0, jnp.inf, sparsity / rho))
     # XXᵀ offset = ρ (target - offset), so the residual needs no further product.
     value = rho / 2 * jnp.sum(offset * (target - offset)) + sparsity * jnp.sum(jnp.abs(new))
-    change = relative_change((new, Z), (mixed - new, U))
-    return State(new, mixed - new, inverse), Info(value, change)
+    return State(new, dual, inverse), Info(value, relative_change((new, Z), (dual, U)))
+
+
+def _on_working_sets(G: Array, sparsity: Scalar) -> Array:
+    """Approach Z by solving, for each sample, over its few most promising others at a time."""
+    n, m, rho = len(G), min(_WORKING_SET, len(G) - 1), penalty(sparsity) / _SMALL_PENALTY
+    rows = jnp.arange(n)[:, None]
+
+    def improve(_: int, A: Array) -> Array:
+        pull = G - exact_matmul(A, G)
+        chosen = lax.top_k(DENSE.off_diagonal(1 + jnp.abs(pull) + (A != 0)), m)[1]
+        small = G[chosen[:, :, None], chosen[:, None, :]]
+        inverse, b = jax.vmap(ridge_inverse, (0, None))(small, rho), G[rows, chosen]
+
+        def advance(_: int, pair: tuple[Array, Array]) -> tuple[Array, Array]:
+            solved = jnp.sum(inverse * (b + rho * (pair[0] - pair[1]))[:, None, :], axis=2)
+            return _shrink(solved, *pair, sparsity / rho)
+
+        start = A[rows, chosen], jnp.clip(pull[rows, chosen], -sparsity, sparsity) / rho
+        return (
+            jnp.zeros_like(A)
+            .at[rows, chosen]
+            .set(lax.fori_loop(0, _INNER_STEPS, advance, start)[0])
+        )
+
+    return lax.fori_loop(0, _ROUNDS, improve, jnp.zeros_like(G)).T
 
 
 def loss(Z: Array, X: Array, hp: Hyperparams) -> Array:
@@ -61,10 +94,12 @@ def loss(Z: Array, X: Array, hp: Hyperparams) -> Array:
 
 @functools.partial(jax.jit, static_argnames="config")
 def init(X: Array, hp: Hyperparams, config: Config) -> State:
-    """Start from Z = 0."""
-    rho = penalty(hp.sparsity)
-    inverse = rho * ridge_inverse(gram(X), rho)
-    return State(jnp.zeros_like(inverse), jnp.zeros_like(inverse), inverse)
+    """Start from the solution on working sets, which is the optimum if Z is sparse enough."""
+    G, rho = gram(X), penalty(hp.sparsity)
+    Z = _on_working_sets(G, hp.sparsity)
+    pull = G - exact_matmul(G, Z)
+    bound = jnp.where(jnp.eye(len(G), dtype=bool), jnp.inf, hp.sparsity)
+    return State(Z, jnp.clip(pull, -bound, bound) / rho, rho * ridge_inverse(G, rho))
 
 
 @functools.partial(jax.jit, static_argnames="config")

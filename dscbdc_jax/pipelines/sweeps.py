@@ -19,8 +19,8 @@ from dscbdc_jax.pipelines.samples import Samples
 Member = Mapping[str, float]
 # A step's temporary arrays take about this many times its state and data.
 _WORKSPACE = 6
-# A CPU gains nothing from a batch that outgrows its caches.
-_CPU_CHUNK_BYTES = 64 << 20
+# On a CPU, a batch beyond its caches is up to three times slower than its members in turn.
+_CPU_CHUNK_BYTES = 16 << 20
 
 
 class Result(NamedTuple):

@@ -24,7 +24,11 @@ class Trainer:
         self.up = torch.nn.ModuleList(
             torch.nn.ConvTranspose2d(b, a, 3, 2, 1, 1) for a, b in widths[::-1]
         )
-        self.k, self.X, self.Z = k, torch.rand(n, 1, 32, 32), torch.full((n, n), 1e-8, requires_grad=True)
+        self.k, self.X, self.Z = (
+            k,
+            torch.rand(n, 1, 32, 32),
+            torch.full((n, n), 1e-8, requires_grad=True),
+        )
         self.C, self.D, self.W = torch.zeros(n, n), torch.full((n, n), 0.1), torch.eye(n)
         self.adam = torch.optim.Adam([*self.down.parameters(), *self.up.parameters(), self.Z])
 
