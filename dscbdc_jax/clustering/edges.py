@@ -9,16 +9,14 @@ from scipy import sparse
 from dscbdc_jax.ops.supports import Edges
 
 _WIDTH = 8
-_SMALL_GRAPH = 3000
+HOST_WORK = 30_000_000
 # Array lengths are multiples of this, whatever the device count, so checkpoints fit any mesh.
 SHARDS = 192
 
 
-def _padded(strips: int, n: int) -> int:
-    """Round up, so that similar small graphs share a compilation and large ones split evenly."""
-    if n <= _SMALL_GRAPH:
-        strips = 3 * n * 2 ** int(np.ceil(np.log2(max(strips / (3 * n), 1))))
-    return -(-strips // SHARDS) * SHARDS
+def is_small(edges: Edges, k: int) -> bool:
+    """Say whether NumPy would solve for k eigenvectors sooner than XLA compiles the solver."""
+    return edges.columns.size * (k + _WIDTH) <= HOST_WORK
 
 
 def to_edges(graph: sparse.csr_array) -> tuple[Edges, np.ndarray]:
@@ -26,7 +24,7 @@ def to_edges(graph: sparse.csr_array) -> tuple[Edges, np.ndarray]:
     graph = graph.sorted_indices()
     n, counts = graph.shape[0], np.diff(graph.indptr)
     needed = -(-counts // _WIDTH)
-    rows = np.full(_padded(max(needed.sum(), 1), n), n - 1, np.int32)
+    rows = np.full(-(-max(needed.sum(), 1) // SHARDS) * SHARDS, n - 1, np.int32)
     rows[: needed.sum()] = np.repeat(np.arange(n), needed)
     first = (np.cumsum(needed) - needed) * _WIDTH
     places = np.repeat(first - graph.indptr[:-1], counts) + np.arange(graph.nnz)

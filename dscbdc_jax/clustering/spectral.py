@@ -1,24 +1,24 @@
 """Normalised spectral clustering (Ng, Jordan and Weiss 2001), for dense and sparse graphs."""
 
-import functools
-from typing import NamedTuple, TypeAlias
+import itertools
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy.linalg
-from jax import Array
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.preprocessing import normalize
 
-from dscbdc_jax.clustering.edges import to_edges
+from dscbdc_jax.clustering.edges import is_small, to_edges
+from dscbdc_jax.ops.backends import jit_on_device, namespace
 from dscbdc_jax.ops.eigen import lowest_eigenpairs, scrambled_block
 from dscbdc_jax.ops.supports import DENSE, Support
 
 Graph: TypeAlias = np.ndarray | sparse.csr_array
-# Up to this size a full decomposition takes less time than compiling the block solver.
-_FULL_EIGH_SAMPLES = 900
+# Up to these sizes a direct decomposition takes less time than the block solver.
+_DIRECT_SPARSE, _DIRECT_DENSE = 700, 2700
 _SPARE_VECTORS = 10
 # Small problems can afford more k-means starts: this, over n k, from 2 to 12.
 _START_BUDGET = 100_000
@@ -32,33 +32,32 @@ class Spectrum(NamedTuple):
     vectors: np.ndarray
 
 
-def _normalised(A: Array, support: Support) -> Array:
+def _normalised(A: Any, support: Support) -> Any:
     """Return D^-1/2 A D^-1/2. An isolated sample gets eigenvalue 1, not a cluster of its own."""
     degree = support.degree(A)
-    own, other = support.ends(jnp.where(degree > 0, degree, 1) ** -0.5)
+    own, other = support.ends(namespace(degree).where(degree > 0, degree, 1) ** -0.5)
     return own * A * other
 
 
-@jax.jit
-def _laplacian(A: Array) -> Array:
-    return jnp.eye(len(A), dtype=A.dtype) - _normalised(A, DENSE)
-
-
-@jax.jit
-def _full(A: Array) -> tuple[Array, Array]:
-    return jnp.linalg.eigh(_laplacian(A))
+def _laplacian(graph: Any) -> np.ndarray:
+    A = graph.toarray() if sparse.issparse(graph) else graph
+    return np.eye(len(A), dtype=np.float32) - _normalised(np.asarray(A, np.float32), DENSE)
 
 
 def eigenvalues(graph: sparse.csr_array) -> np.ndarray:
-    """Return the whole spectrum. SciPy skips the vectors, which JAX would compute and drop."""
-    return scipy.linalg.eigvalsh(_laplacian(graph.toarray().astype(np.float32))).clip(0)
+    """Return the whole spectrum, ascending. It is the union of the components' spectra."""
+    count, names = connected_components(graph)
+    order = np.argsort(names, kind="stable")
+    L, ends = _laplacian(graph[order][:, order]), np.cumsum(np.bincount(names, minlength=count))
+    blocks = (L[start:end, start:end] for start, end in itertools.pairwise([0, *ends]))
+    return np.sort(np.concatenate(list(map(scipy.linalg.eigvalsh, blocks)))).clip(0)
 
 
-@functools.partial(jax.jit, static_argnames=("n", "count"))
-def _iterative(A: Array, support: Support, n: int, count: int) -> tuple[Array, Array]:
+@jit_on_device("n", "count")
+def _iterative(A: Any, support: Support, n: int, count: int) -> tuple[Any, Any]:
     N = _normalised(A, support)
     width = -(-(count + _SPARE_VECTORS) // 8) * 8
-    start = scrambled_block(n, width, A.dtype)
+    start = scrambled_block(n, width, A.dtype, namespace(A))
     return lowest_eigenpairs(
         lambda V: V - support.apply(N, V), 2.0, start, count, tol=1e-4, max_rounds=40, max_degree=60
     )[:2]
@@ -71,14 +70,17 @@ def spectrum(graph: Graph, count: int) -> Spectrum:
         graph: The affinity.
         count: How many pairs; fewer come back if the graph is smaller.
     """
-    graph = graph.astype(np.float32)
     n, is_dense = graph.shape[0], not sparse.issparse(graph)
-    if n <= max(_FULL_EIGH_SAMPLES * (3 if is_dense else 1), 8 * count):
-        values, vectors = _full(graph if is_dense else graph.toarray())  # type: ignore[union-attr]
+    if n <= max(_DIRECT_DENSE if is_dense else _DIRECT_SPARSE, 8 * count):
+        values, vectors = scipy.linalg.eigh(
+            _laplacian(graph), subset_by_index=(0, min(count, n) - 1)
+        )
     elif is_dense:
-        values, vectors = _iterative(graph, DENSE, n, count)
+        values, vectors = _iterative(np.asarray(graph, np.float32), DENSE, n, count)
     else:
         edges, weights = to_edges(graph)
+        if not is_small(edges, count):
+            edges, weights = jax.device_put((edges, weights))
         values, vectors = _iterative(weights, edges, n, count)
     return Spectrum(np.asarray(values)[:count].clip(0), np.asarray(vectors)[:, :count].copy())
 

@@ -7,9 +7,7 @@ from dscbdc_jax.estimators import persistence
 from dscbdc_jax.estimators.base import Model
 from dscbdc_jax.pipelines.plans import Settings
 from dscbdc_jax.pipelines.registry import Request
-from dscbdc_jax.pipelines.selection import Options
-
-Route = Literal["auto", "dense", "sparse"]
+from dscbdc_jax.pipelines.selection import Options, Route
 
 
 class DSCBDC(Model):

@@ -12,21 +12,27 @@ import jax.numpy as jnp
 from jax import Array
 
 from dscbdc_jax.methods.settings import Hyperparams
-from dscbdc_jax.ops.projections import clip_template, project_D
+from dscbdc_jax.ops.backends import namespace
+from dscbdc_jax.ops.projections import clip_template, floor_scale
 from dscbdc_jax.ops.projector import exact_projector
 from dscbdc_jax.ops.supports import DENSE, Support
 
 
 def _ratio(numerator: Array, denominator: Array) -> Array:
     """Divide. A zero denominator means a linear sub-problem, whose optimum is the lower bound."""
-    flat = denominator == 0
-    return jnp.where(flat, 0, numerator / jnp.where(flat, 1, denominator))
+    xp, flat = namespace(numerator, denominator), denominator == 0
+    return xp.where(flat, 0, numerator / xp.where(flat, 1, denominator))
+
+
+def solve_D(Z: Array, C: Array, hp: Hyperparams) -> Array:
+    """Minimise over D (Eq. 14), on any support."""
+    return floor_scale(_ratio(hp.alpha2 * C * Z, hp.alpha3 + hp.alpha2 * C**2), hp.d_min)
 
 
 @jax.jit
 def update_D(Z: Array, C: Array, hp: Hyperparams) -> Array:
     """Minimise over the scale D (Eq. 14). Reads alpha2, alpha3 and d_min."""
-    return project_D(_ratio(hp.alpha2 * C * Z, hp.alpha3 + hp.alpha2 * C**2), hp.d_min)
+    return solve_D(Z, C, hp)
 
 
 def solve_C(DZ: Array, DD: Array, P: Array, hp: Hyperparams, support: Support = DENSE) -> Array:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import optax
-from jax import Array, lax
+from jax import Array
+
+from dscbdc_jax.ops.backends import constant, namespace
 
 Params = dict[str, Any]
 
@@ -25,12 +26,13 @@ class Info(NamedTuple):
 
 def relative_change(*pairs: tuple[Array, Array]) -> Array:
     """Return the largest ‖new - old‖ / max(‖new‖, ‖old‖) over (new, old) pairs."""
+    xp = namespace(pairs)
 
     def change(new: Array, old: Array) -> Array:
-        size = jnp.maximum(jnp.sum(new**2), jnp.sum(old**2))
-        return jnp.sqrt(jnp.sum((new - old) ** 2) / jnp.where(size > 0, size, 1))
+        size = xp.maximum(xp.sum(new**2), xp.sum(old**2))
+        return xp.sqrt(xp.sum((new - old) ** 2) / xp.where(size > 0, size, 1))
 
-    return jnp.stack([change(*pair) for pair in lax.stop_gradient(pairs)]).max()
+    return xp.stack([change(*pair) for pair in constant(pairs)]).max()
 
 
 def descend(

@@ -13,13 +13,13 @@ import functools
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import optax
-from jax import Array, lax
+from jax import Array
 
 from dscbdc_jax.methods import blocks
 from dscbdc_jax.methods.descent import Info, descend, relative_change
 from dscbdc_jax.methods.settings import Config, Hyperparams
+from dscbdc_jax.ops.backends import jit_on_device, namespace
 from dscbdc_jax.ops.projections import clip_template, project_D
 from dscbdc_jax.ops.projector import Projector, warm_projector
 from dscbdc_jax.ops.supports import Support
@@ -52,14 +52,21 @@ class State(NamedTuple):
     opt_state: optax.OptState
 
 
+def _described(problem: Problem) -> Array:
+    """Return, for each view and pair, 1 if the view describes both ends."""
+    ends = map(problem.support.ends, problem.presence)
+    return namespace(problem).stack([own * other for own, other in ends])
+
+
 def pair_weights(weights: Array, problem: Problem) -> Array:
     """Share each pair among the views that describe both its ends."""
-    own, other = jax.vmap(problem.support.ends)(problem.presence)
-    w = weights[:, None, None] * (own * other + 1e-6) + 1e-20
+    if len(weights) == 1:
+        return namespace(weights).ones_like(weights)[:, None, None]
+    w = weights[:, None, None] * (_described(problem) + 1e-6) + 1e-20
     return w / w.sum(axis=0, keepdims=True)
 
 
-@jax.jit
+@jit_on_device()
 def contributions(state: State, problem: Problem) -> Array:
     """Return each view's part of the fused coefficients, which are the sum of these."""
     return pair_weights(state.weights, problem) * state.Z
@@ -69,8 +76,8 @@ def loss(state: State, problem: Problem, hp: Hyperparams) -> Array:
     """Return the objective."""
     Z, D, C, W, weights, _ = state
     terms = (Z - problem.anchors) ** 2 + hp.alpha2 * (Z - C[None] * D) ** 2 + hp.alpha3 * D**2
-    blocks_term = hp.alpha4 * jnp.sum(C * W.distances(problem.support))
-    return (jnp.sum(pair_weights(weights, problem) * terms) + blocks_term) / 2
+    blocks_term = hp.alpha4 * (C * W.distances(problem.support)).sum()
+    return ((pair_weights(weights, problem) * terms).sum() + blocks_term) / 2
 
 
 def update_Z(C: Array, D: Array, problem: Problem, hp: Hyperparams) -> Array:
@@ -83,7 +90,7 @@ def update_C(
 ) -> Array:
     """Minimise over C, by pooling Eq. 18's numerators and denominators over the views."""
     wD = pair_weights(weights, problem) * D
-    return blocks.solve_C(jnp.sum(wD * Z, axis=0), jnp.sum(wD * D, axis=0), P, hp, problem.support)
+    return blocks.solve_C((wD * Z).sum(axis=0), (wD * D).sum(axis=0), P, hp, problem.support)
 
 
 def update_weights(C: Array, problem: Problem) -> Array:
@@ -91,15 +98,16 @@ def update_weights(C: Array, problem: Problem) -> Array:
 
     A cosine, unlike a residual, does not reward a view for having small coefficients.
     """
-    own, other = jax.vmap(problem.support.ends)(problem.presence)
-    A, shared = problem.anchors, C[None] * own * other
-    sizes = jnp.sum(A**2, axis=(1, 2)) * jnp.sum(shared**2, axis=(1, 2))
-    cosines = jnp.sum(A * shared, axis=(1, 2)) * lax.rsqrt(sizes + 1e-20)
-    weights = problem.prior * (jnp.maximum(cosines, 0) + 1e-6)
+    if len(problem.prior) == 1:
+        return problem.prior / problem.prior
+    A, shared = problem.anchors, C[None] * _described(problem)
+    sizes = (A**2).sum(axis=(1, 2)) * (shared**2).sum(axis=(1, 2))
+    cosines = (A * shared).sum(axis=(1, 2)) * (sizes + 1e-20) ** -0.5
+    weights = problem.prior * (cosines.clip(0) + 1e-6)
     return weights / weights.sum()
 
 
-@functools.partial(jax.jit, static_argnames="config")
+@jit_on_device("config")
 def init(problem: Problem, W: Projector, P: Array, hp: Hyperparams, config: Config) -> State:
     """Start from D = d_min, with the C and then the Z that are best for it.
 
@@ -111,7 +119,7 @@ def init(problem: Problem, W: Projector, P: Array, hp: Hyperparams, config: Conf
         config: Static settings.
     """
     Z, weights = problem.anchors, problem.prior / problem.prior.sum()
-    D = jnp.full_like(Z, hp.d_min)
+    D = namespace(Z, hp).full_like(Z, hp.d_min)
     C = update_C(Z, D, P, weights, problem, hp)
     return State(update_Z(C, D, problem, hp), D, C, W, weights, None)
 
@@ -128,10 +136,10 @@ def _finish(
     return new, Info(loss(new, problem, hp), change)
 
 
-@functools.partial(jax.jit, static_argnames="config")
+@jit_on_device("config")
 def step(state: State, problem: Problem, hp: Hyperparams, config: Config) -> tuple[State, Info]:
     """Update D and C in closed form, then W, the view weights and Z."""
-    D = blocks.update_D(state.Z, state.C[None], hp)
+    D = blocks.solve_D(state.Z, state.C[None], hp)
     C = update_C(state.Z, D, state.W.distances(problem.support), state.weights, problem, hp)
     return _finish(state, state._replace(C=C, D=D), problem, hp, config.n_clusters)
 

@@ -7,8 +7,6 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.ndimage import map_coordinates
 
-from dscbdc_jax.ops.products import exact_matmul
-
 _DIRECTIONS = 8
 
 
@@ -109,21 +107,3 @@ class GainEncoder(nn.Module):
     @nn.compact
     def __call__(self, X: Array) -> Array:
         return unit_rows(X * self.param("gains", nn.initializers.ones, X.shape[1:])[None, :])
-
-
-class KernelEncoder(nn.Module):
-    """A dense layer of Gaussian units, mixed so that codes' inner products are a Gaussian kernel.
-
-    This is Nyström's approximation; it is exact when every sample is a landmark.
-    """
-
-    @nn.compact
-    def __call__(self, X: Array) -> Array:
-        units = gaussian_kernel(X, self.get_variable("params", "landmarks"))
-        return exact_matmul(units, self.get_variable("params", "mixing"))
-
-
-def gaussian_kernel(X: Array, Y: Array) -> Array:
-    """Return exp(-‖x - y‖²) for all pairs of rows."""
-    squares = jnp.sum(X**2, axis=1)[:, None] + jnp.sum(Y**2, axis=1)[None, :]
-    return jnp.exp(jnp.minimum(2 * exact_matmul(X, Y.T) - squares, 0))

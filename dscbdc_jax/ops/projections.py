@@ -1,16 +1,21 @@
 """Projections onto the feasible sets of DSC-BDC (Eqs. 5 and 6)."""
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from dscbdc_jax.ops.backends import namespace
 from dscbdc_jax.ops.supports import DENSE, Support
 
 
 def clip_template(S: Array, c_max: ArrayLike, support: Support = DENSE) -> Array:
     """Clip an already symmetric S to [0, c_max] and zero its diagonal."""
-    return support.off_diagonal(jnp.clip(S, 0.0, c_max))
+    return support.off_diagonal(namespace(S, c_max).clip(S, 0.0, c_max))
+
+
+def floor_scale(S: Array, d_min: ArrayLike) -> Array:
+    """Raise S's entries to at least d_min."""
+    return namespace(S, d_min).maximum(S, d_min)
 
 
 @jax.jit
@@ -22,4 +27,4 @@ def project_C(S: Array, c_max: ArrayLike) -> Array:
 @jax.jit
 def project_D(S: Array, d_min: ArrayLike) -> Array:
     """Return the nearest matrix with all entries at least d_min (Eq. 15)."""
-    return jnp.maximum(S, d_min)
+    return floor_scale(S, d_min)

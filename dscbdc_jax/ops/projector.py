@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dscbdc_jax.ops.backends import constant, eigh, namespace, segment_sum, while_loop
 from dscbdc_jax.ops.eigen import lowest_eigenpairs, scrambled_block
 from dscbdc_jax.ops.graphs import components, laplacian
 from dscbdc_jax.ops.supports import DENSE, Dense, Support
@@ -35,12 +36,12 @@ class Projector(NamedTuple):
     def entries(self, support: Support = DENSE) -> Array:
         """Return W_ij at each pair."""
         own, other = support.ends(self.blocks)
-        shared = jnp.where(own == other, support.ends(self.level)[0], 0)
+        shared = namespace(own).where(own == other, support.ends(self.level)[0], 0)
         return support.inner(self.vectors * self.weights[None, :], self.vectors) + shared
 
     def distances(self, support: Support = DENSE) -> Array:
         """Return P_ij = W_ii + W_jj - 2 W_ij, which is all that the C update needs."""
-        diagonal = jnp.sum(self.vectors**2 * self.weights[None, :], axis=1) + self.level
+        diagonal = (self.vectors**2 * self.weights[None, :]).sum(axis=1) + self.level
         own, other = support.ends(diagonal)
         return own + other - 2 * self.entries(support)
 
@@ -61,11 +62,12 @@ def partition_projector(blocks: Array, width: int, dtype: jnp.dtype) -> Projecto
 
 def _shares(values: Array, trace: Array | int, bound: Array) -> tuple[Array, Array]:
     """Spread `trace` over ascending eigenvalues; also say whether a tie reaches the last."""
-    last = values[jnp.clip(trace - 1, 0, values.size - 1)]
-    tied = jnp.abs(values - last) <= 16 * jnp.finfo(values.dtype).eps * bound
+    xp = namespace(values)
+    last = values[xp.clip(trace - 1, 0, values.size - 1)]
+    tied = abs(values - last) <= 16 * jnp.finfo(values.dtype).eps * bound
     below = (values < last) & ~tied
-    shares = jnp.where(tied, (trace - below.sum()) / tied.sum(), below)
-    return jnp.where(trace > 0, shares, 0).astype(values.dtype), tied[-1] & (trace > 0)
+    shares = xp.where(tied, (trace - below.sum()) / tied.sum(), below)
+    return xp.where(trace > 0, shares, 0).astype(values.dtype), tied[-1] & (trace > 0)
 
 
 def exact_projector(A: Array, k: int) -> Projector:
@@ -94,34 +96,34 @@ def warm_projector(
     Returns:
         The projector, constant under `grad`, and whether the block solver fell short.
     """
-    A, start = lax.stop_gradient((A, previous.vectors))
-    n, width = start.shape
+    A, start = constant((A, previous.vectors))
+    xp, (n, width) = namespace(A, start, support), start.shape
     blocks = components(A, n, support)
-    mask = jnp.ones(n, bool) if mask is None else mask
-    count = jnp.maximum(jnp.sum(mask & (blocks == jnp.arange(n))), 1)
-    inverse_size = 1 / jnp.bincount(blocks, length=n)[blocks].astype(A.dtype)
+    mask = xp.ones(n, bool) if mask is None else mask
+    count = xp.maximum(xp.sum(mask & (blocks == xp.arange(n))), 1)
+    inverse_size = 1 / segment_sum(xp.ones(n, A.dtype), blocks, n)[blocks]
     degree = support.degree(A)
-    bound = jnp.maximum(2 * degree.max(), jnp.finfo(A.dtype).eps)
+    bound = xp.maximum(2 * degree.max(), xp.finfo(A.dtype).eps)
     wanted = k - count
 
     def deflated(V: Array) -> Array:
-        means = jnp.zeros_like(V).at[blocks].add(V)[blocks] * inverse_size[:, None]
+        means = segment_sum(V, blocks, n)[blocks] * inverse_size[:, None]
         return degree[:, None] * V - support.apply(A, V) + bound * means
 
     # Without a little noise, a block that the old vectors miss could never be entered.
-    start = start + 1e-2 * scrambled_block(n, width, A.dtype)
+    start = start + 1e-2 * scrambled_block(n, width, A.dtype, xp)
     values, vectors, residual = lowest_eigenpairs(
         deflated, bound, start, wanted, tol=RESIDUAL_TOL, max_rounds=8, max_degree=24
     )
     failed = (residual > RESIDUAL_TOL) | _shares(values, wanted, bound)[1]
 
     def decompose(_: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        null_space = jnp.where(blocks[:, None] == blocks[None, :], inverse_size[:, None], 0)
-        values, vectors = jnp.linalg.eigh(laplacian(A) + 2 * bound * null_space)
-        return jnp.array(False), values[:width], vectors[:, :width]
+        null_space = xp.where(blocks[:, None] == blocks[None, :], inverse_size[:, None], 0)
+        values, vectors = eigh(laplacian(A) + 2 * bound * null_space)
+        return xp.array(False), values[:width], vectors[:, :width]
 
     if isinstance(support, Dense):
         # A loop that runs at most once: under vmap, lax.cond would run eigh at every step.
-        _, values, vectors = lax.while_loop(lambda c: c[0], decompose, (failed, values, vectors))
-    level = mask * inverse_size * jnp.minimum(1, k / count).astype(A.dtype)
+        _, values, vectors = while_loop(lambda c: c[0], decompose, (failed, values, vectors), xp)
+    level = mask * inverse_size * xp.minimum(1, k / count).astype(A.dtype)
     return Projector(vectors, _shares(values, wanted, bound)[0], blocks, level), failed

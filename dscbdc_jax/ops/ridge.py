@@ -1,38 +1,48 @@
 """Ridge regression of samples on one another, which most methods here start from."""
 
-import jax
+from typing import Any
+
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
 from jax.scipy.linalg import cho_factor, cho_solve
 from jax.typing import ArrayLike
+from scipy.linalg import get_lapack_funcs
 
+from dscbdc_jax.ops.backends import jit_on_device, namespace
 from dscbdc_jax.ops.products import exact_matmul
 from dscbdc_jax.ops.supports import DENSE
 
 
-@jax.jit
-def gram(F: Array) -> Array:
+@jit_on_device()
+def gram(F: Any) -> Any:
     """Return the inner products of F's rows."""
     return exact_matmul(F, F.T)
 
 
-@jax.jit
-def ridge_inverse(G: Array, ridge: ArrayLike) -> Array:
+@jit_on_device()
+def ridge_inverse(G: Any, ridge: ArrayLike) -> Any:
     """Return (G + ridge I)⁻¹. A ridge below G's rounding error is raised to it."""
-    eye = jnp.eye(len(G), dtype=G.dtype)
-    floor = jnp.finfo(G.dtype).eps * (jnp.trace(G) + 1)
-    return cho_solve(cho_factor(G + jnp.maximum(ridge, floor) * eye), eye)
+    xp = namespace(G, ridge)
+    eye = xp.eye(len(G), dtype=G.dtype)
+    shifted = G + xp.maximum(ridge, xp.finfo(G.dtype).eps * (xp.trace(G) + 1)) * eye
+    if xp is jnp:
+        return cho_solve(cho_factor(shifted), eye)
+    # LAPACK inverts from the factor in under half the operations of solving for the identity.
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (shifted,))
+    factor, failed = factorise(shifted.T, overwrite_a=True)
+    upper = invert(factor, overwrite_c=True)[0]
+    return eye * np.nan if failed else upper + upper.T - upper.T * eye
 
 
-@jax.jit
-def ridge_codes(G: Array, ridge: ArrayLike) -> Array:
+@jit_on_device()
+def ridge_codes(G: Any, ridge: ArrayLike) -> Any:
     """Minimise ‖F - ZᵀF‖² + ridge ‖Z‖² over Z with a zero diagonal, given G = FFᵀ."""
     P = ridge_inverse(G, ridge)
-    return DENSE.off_diagonal(-P / jnp.diag(P)[None, :])
+    return DENSE.off_diagonal(-P / P.diagonal()[None, :])
 
 
-@jax.jit
-def ridge_keys(F: Array, ridge: ArrayLike) -> Array:
+@jit_on_device()
+def ridge_keys(F: Any, ridge: ArrayLike) -> Any:
     """Return K such that K f is the ridge code of any sample f over the rows of F."""
     if F.shape[0] <= F.shape[1]:
         return exact_matmul(ridge_inverse(gram(F), ridge), F)

@@ -10,9 +10,14 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from scipy import sparse
 
+from dscbdc_jax.ops.backends import namespace, on_host, segment_min, segment_sum, take
 from dscbdc_jax.ops.products import exact_matmul
+
+_CACHED_VALUES = 1 << 17
 
 
 class Support(Protocol):
@@ -31,7 +36,7 @@ class Support(Protocol):
         """Sum each row."""
 
     def row_min(self, A: Array) -> Array:
-        """Take the minimum of each row."""
+        """Take the minimum of each row of integers."""
 
     def apply(self, A: Array, V: Array) -> Array:
         """Multiply by an n x m block."""
@@ -50,8 +55,9 @@ class Dense(NamedTuple):
         return x[:, None], x[None, :]
 
     def off_diagonal(self, A: Array) -> Array:
-        i, j = self.ends(jnp.arange(A.shape[0]))
-        return jnp.where(i == j, 0, A)
+        xp = namespace(A)
+        i, j = self.ends(xp.arange(A.shape[0]))
+        return xp.where(i == j, 0, A)
 
     def degree(self, A: Array) -> Array:
         return A.sum(axis=1)
@@ -90,34 +96,38 @@ class Edges:
     n: int = dataclasses.field(metadata={"static": True})
 
     def transpose(self, A: Array) -> Array:
-        return _rows(A.ravel(), self.mirror)
+        return take(A.ravel(), self.mirror)
 
     def ends(self, x: Array) -> tuple[Array, Array]:
-        return _rows(x, self.rows)[:, None], _rows(x, self.columns)
+        return take(x, self.rows)[:, None], take(x, self.columns)
 
     def off_diagonal(self, A: Array) -> Array:
-        return jnp.where(self.rows[:, None] == self.columns, 0, A)
+        return namespace(self, A).where(self.rows[:, None] == self.columns, 0, A)
 
     def degree(self, A: Array) -> Array:
-        return self._by_row(A.sum(axis=1))
+        return segment_sum(A.sum(axis=1), self.rows, self.n, ascending=True)
 
     def row_min(self, A: Array) -> Array:
-        return jax.ops.segment_min(A.min(axis=1), self.rows, self.n, indices_are_sorted=True)
+        return segment_min(A.min(axis=1), self.rows, self.n, ascending=True)
 
     def apply(self, A: Array, V: Array) -> Array:
+        if on_host(self, A, V):
+            layout = A.ravel(), self.columns.ravel(), self._row_starts
+            return sparse.csr_array(layout, (self.n, self.n)) @ V
         # Place by place, XLA fuses the gathers and never holds edges x m values.
-        terms = (A[:, p, None] * _rows(V, self.columns[:, p]) for p in range(A.shape[1]))
-        return self._by_row(functools.reduce(jnp.add, terms))
+        terms = (A[:, p, None] * take(V, self.columns[:, p]) for p in range(A.shape[1]))
+        return segment_sum(functools.reduce(jnp.add, terms), self.rows, self.n, ascending=True)
 
     def inner(self, U: Array, V: Array) -> Array:
-        own = _rows(U, self.rows)
-        return lax.map(lambda column: jnp.sum(own * _rows(V, column), axis=1), self.columns.T).T
+        if on_host(self, U, V):
+            size = max(1, _CACHED_VALUES // (self.columns.shape[1] * V.shape[1]))
+            runs = (slice(start, start + size) for start in range(0, len(self.rows), size))
+            parts = [take(V, self.columns[s]) @ take(U, self.rows[s])[:, :, None] for s in runs]
+            return np.concatenate(parts)[:, :, 0]  # type: ignore[return-value]
+        own = take(U, self.rows)
+        return lax.map(lambda column: jnp.sum(own * take(V, column), axis=1), self.columns.T).T
 
-    def _by_row(self, x: Array) -> Array:
-        return jax.ops.segment_sum(
-            x, self.rows, self.n, indices_are_sorted=True, mode="promise_in_bounds"
-        )
-
-
-def _rows(x: Array, index: Array) -> Array:
-    return jnp.asarray(x).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    @functools.cached_property
+    def _row_starts(self) -> np.ndarray:
+        strips = np.searchsorted(self.rows, np.arange(self.n + 1))
+        return (strips * self.columns.shape[1]).astype(np.int32)

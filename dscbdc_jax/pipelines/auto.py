@@ -4,14 +4,17 @@ It builds a graph for each candidate, blends those that fall most cleanly into k
 parts, and sharpens the blend with DSC-BDC's alternation on its edges.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 
-from dscbdc_jax.clustering.edges import to_graph
+from dscbdc_jax.clustering.edges import is_small, to_graph
 from dscbdc_jax.methods import multiview
 from dscbdc_jax.methods.settings import Config, Hyperparams
+from dscbdc_jax.ops.backends import on_host
 from dscbdc_jax.pipelines import consensus, sharding
 from dscbdc_jax.pipelines.limits import MAX_SAMPLES, MAX_VIEWS, neighbours_bytes
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Settings, Setup, Stage
@@ -32,7 +35,7 @@ def _presence(job: Job, n: int) -> np.ndarray:
     return np.pad(masks, ((0, 0), (0, n - job.samples.n)))
 
 
-def _pose(job: Job, before: Setup) -> Setup:
+def _pose(job: Job, before: Setup, compiled: bool) -> Setup:
     selection: Selection = before.context
     best, prior = selection.trials[0], selection.survey.view_weights
     graph, distances = consensus.blend(selection.trials, selection.shares, job.k)
@@ -48,7 +51,10 @@ def _pose(job: Job, before: Setup) -> Setup:
     default_cut = DEFAULTS["alpha4"] / DEFAULTS["alpha2"]
     # Between two of k even clusters, P is 2k / n.
     P = stacked[-1] * np.float32(2 * job.k / job.samples.n * _FIRST_CUT / default_cut)
-    return Setup(sharding.by_sample((W, P)), sharding.by_sample(problem), context=selection)
+    posed = (W, P.astype(np.float32)), problem
+    if compiled or jax.device_count() > 1 or not is_small(edges, job.k):
+        posed = sharding.by_sample(posed)
+    return Setup(*posed, context=selection)
 
 
 def outcome(
@@ -103,13 +109,14 @@ def auto_plan(options: Options = Options()) -> Plan:
         hp = hp._replace(alpha4=hp.alpha4 * job.samples.n / job.k)
         state = multiview.init(before.data, *before.state, hp, config)
         state = multiview.with_optimizer(state, hp, config) if learned else state
-        return Setup(sharding.by_sample(state), before.data, hp, (config,), before.context)
+        state = state if on_host(state) else sharding.by_sample(state)
+        return Setup(state, before.data, hp, (config,), before.context)
 
     step, steps = (multiview.gradient_step, 30) if learned else (multiview.step, 2)
     steps = steps if options.block_steps is None else options.block_steps
     stages = (
         selection_stage(options),
-        Stage("consensus", (), _pose),
+        Stage("consensus", (), functools.partial(_pose, compiled=learned)),
         Stage("fine-tuning", tuple(settings), start, step, steps),
     )
     return plan_with(stages, settings, _finish, options)

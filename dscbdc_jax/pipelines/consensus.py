@@ -64,7 +64,7 @@ def split_by_view(
     """
     draws, described = [], []
     for F in codes:
-        products = _pair_products(graph, F, np.asarray(ridge_keys(F, ridge)))
+        products = _pair_products(graph, F, ridge_keys(F, ridge))
         draw = np.abs(products) if signed else products.clip(0)
         has = np.asarray(F.any(axis=1))
         both = np.logical_and(*(has[end] for end in graph.tocoo().coords)) + 1e-6

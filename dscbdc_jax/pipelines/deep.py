@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy import sparse
 
 from dscbdc_jax.clustering.affinity import Refinement, refined_affinity
 from dscbdc_jax.clustering.spectral import spectral_labels
@@ -18,7 +17,7 @@ from dscbdc_jax.ops.ridge import gram, ridge_codes
 from dscbdc_jax.pipelines.layers import Code, Layer
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Settings, Setup, Stage
 from dscbdc_jax.pipelines.prediction import Predictor, reference
-from dscbdc_jax.pipelines.samples import View, magnitude
+from dscbdc_jax.pipelines.samples import View, dense, magnitude
 
 _STAGE_2_READS = ("alpha1", "scale", "learning_rate")
 _STAGE_3_READS = (*Hyperparams._fields, "ridge_ratio", "cut")
@@ -64,8 +63,7 @@ DEFAULTS: Settings = {
 
 def _pixels(view: View) -> Array:
     """Return the samples with a largest absolute value of 1."""
-    X = view.toarray() if sparse.issparse(view) else view
-    return jnp.asarray((X / magnitude(view)).astype(np.float32))
+    return jnp.asarray((dense(view) / magnitude(view)).astype(np.float32))
 
 
 def _hyperparams(job: Job, **derived: float) -> Hyperparams:

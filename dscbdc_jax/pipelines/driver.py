@@ -1,4 +1,4 @@
-"""The one loop that runs every method's `step`, in compiled chunks."""
+"""The one loop that runs every method's `step`, in chunks."""
 
 import dataclasses
 import functools
@@ -7,11 +7,11 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from dscbdc_jax.methods.descent import Info
+from dscbdc_jax.ops.backends import namespace, on_host, while_loop
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.sharding import gathered
 
@@ -63,7 +63,6 @@ class History:
             raise NonFiniteLoss(f"The loss is not finite {where}", settings or {})
 
 
-@functools.partial(jax.jit, static_argnames=("step", "static", "tol"), donate_argnames="state")
 def _chunk(
     step: Step,
     static: tuple[Hashable, ...],
@@ -74,24 +73,32 @@ def _chunk(
     alive: Any,
 ) -> tuple[Array, Array, Any, Info]:
     """Take up to `count` steps. The count is traced, so a stage compiles once."""
+    xp, places = namespace(state, args), np.arange(_MAX_CHUNK).reshape(-1, *[1] * alive.ndim)
 
     def advance(carry: tuple[Array, Array, Any, Info]) -> tuple[Array, Array, Any, Info]:
         done, alive, old, log = carry
         state, info = step(old, *args, *static)
-        log = jax.tree.map(lambda column, value: column.at[done].set(value), log, info)
+        log = jax.tree.map(
+            lambda column, value: xp.where(places == done, value[None], column), log, info
+        )
         if alive.ndim and tol:
             # A member of a batch stops where it would have stopped alone.
-            state = jax.tree.map(lambda new, kept: jnp.where(alive, new.T, kept.T).T, state, old)
+            state = jax.tree.map(lambda new, kept: xp.where(alive, new.T, kept.T).T, state, old)
         return (
             done + 1,
-            alive & jnp.isfinite(info.loss + info.change) & (info.change >= tol),
+            alive & xp.isfinite(info.loss + info.change) & (info.change >= tol),
             state,
             log,
         )
 
-    column = jnp.zeros((_MAX_CHUNK, *alive.shape), float)
-    start = jnp.array(0), alive, state, Info(column, column)
-    return lax.while_loop(lambda carry: carry[1].any() & (carry[0] < count), advance, start)
+    column = xp.zeros((_MAX_CHUNK, *alive.shape), float)
+    start = xp.array(0), alive, state, Info(column, column)
+    return while_loop(lambda carry: carry[1].any() & (carry[0] < count), advance, start, xp)
+
+
+_compiled_chunk = jax.jit(
+    _chunk, static_argnames=("step", "static", "tol"), donate_argnames="state"
+)
 
 
 def run(
@@ -110,7 +117,8 @@ def run(
 
     The loop ends after `steps` steps, once `info.change` is below `tol`, or
     when the loss is not finite. Failure is recorded in the history, not raised.
-    The result does not depend on how the steps fall into chunks.
+    The result does not depend on how the steps fall into chunks. It is compiled
+    unless all arrays are NumPy's.
 
     Args:
         stage: A name for progress and error messages.
@@ -131,7 +139,9 @@ def run(
         stored = jax.tree.unflatten(jax.tree.structure(state), kept[4:])
         state = jax.tree.map(_placed_like, state, stored)
     done, count = sum(len(log[0]) for log in logs), 2
-    chunk = _chunk.lower(step, static, float(tol), state, args, 1, alive).compile()
+    chunk: Any = functools.partial(_chunk, step, static, float(tol))
+    if not on_host(state, args):
+        chunk = _compiled_chunk.lower(*chunk.args, state, args, 1, alive).compile()
     while alive.any() and done < steps:
         start = time.perf_counter()
         taken, going, state, log = chunk(state, args, min(count, steps - done), alive)
@@ -150,6 +160,8 @@ def run(
     return state, History(stage, loss, change, bool(np.all(change[-1] < tol)), seconds)
 
 
-def _placed_like(model: Array, stored: np.ndarray) -> Array:
+def _placed_like(model: Any, stored: np.ndarray) -> Any:
     """Lay a stored array out over the devices of this run, however many the last one had."""
+    if on_host(model):
+        return stored
     return jax.make_array_from_callback(stored.shape, model.sharding, stored.__getitem__)

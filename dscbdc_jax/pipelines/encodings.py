@@ -10,9 +10,10 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 from dscbdc_jax.networks.filters import edge_filters
+from dscbdc_jax.ops.graphs import gaussian_kernel
 from dscbdc_jax.ops.ridge import gram
 from dscbdc_jax.pipelines.layers import Code, Layer
-from dscbdc_jax.pipelines.samples import WIDE, View, flat, magnitude
+from dscbdc_jax.pipelines.samples import WIDE, View, dense, flat, magnitude
 
 COARSE: dict[str, Any] = {"pool": 4, "normalisation": 0.5}
 _FINE = {"pool": 2, "normalisation": 1.0}
@@ -53,10 +54,10 @@ def principal_axes(F: View, count: int, centre: bool = True) -> Layer:
     if sparse.issparse(F) and count < min(n, d) - 1 and n > 4096:
         axes = PCA(count, svd_solver="arpack", random_state=0).fit(F).components_.T
     elif d <= n:
-        F = F.toarray() if sparse.issparse(F) else F
-        axes = _leading(np.asarray(gram((F - centre * F.mean(axis=0)).T)), count)[1]
+        F = dense(F)
+        axes = _leading(gram((F - centre * F.mean(axis=0)).T), count)[1]
     else:
-        G = (F @ F.T).toarray() if sparse.issparse(F) else np.asarray(gram(F))
+        G = dense(F @ F.T)
         G = G - centre * (G.mean(axis=0) + G.mean(axis=1)[:, None] - G.mean())
         values, vectors = _leading(G, count)
         vectors = (vectors - centre * vectors.mean(axis=0)) / np.sqrt(values)
@@ -83,8 +84,7 @@ def _gaussian(code: Code) -> Code:
     width = float(np.sqrt(2 * code.F.var(axis=0).sum())) or 1.0
     chosen = np.random.default_rng(0).permutation(len(code.F))[:_LANDMARKS]
     landmarks = code.F[chosen] / np.float32(width)
-    G = np.asarray(gram(landmarks), float)
-    K = np.exp(np.minimum(2 * G - np.diag(G) - np.diag(G)[:, None], 0))
+    K = gaussian_kernel(*[landmarks.astype(float)] * 2)
     root = scipy.linalg.cholesky(K + 1e-3 * np.eye(len(K)))
     mixing = scipy.linalg.lapack.dtrtri(root)[0].astype(np.float32)
     arrays = {"landmarks": landmarks, "mixing": mixing}
@@ -184,7 +184,7 @@ class Encodings:
 
     def _columns(self, standardise: bool, centre: bool = True) -> Code:
         code, comparable = self._table
-        X = flat(code.F.toarray() if sparse.issparse(code.F) else code.F).astype(float)
+        X = flat(dense(code.F)).astype(float)
         sizes = np.abs(X).max(axis=0)
         sizes[sizes == 0] = 1
         X /= sizes

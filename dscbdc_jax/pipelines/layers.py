@@ -16,9 +16,10 @@ from sklearn.preprocessing import normalize
 
 from dscbdc_jax.networks.autoencoder import Encoder
 from dscbdc_jax.networks.dinov2 import Dinov2
-from dscbdc_jax.networks.filters import FilterEncoder, KernelEncoder, Straightener
+from dscbdc_jax.networks.filters import FilterEncoder, Straightener
 from dscbdc_jax.networks.hub import load_weights
-from dscbdc_jax.pipelines.samples import View, flat, magnitude, row_blocks
+from dscbdc_jax.ops.graphs import gaussian_kernel
+from dscbdc_jax.pipelines.samples import View, dense, flat, magnitude, row_blocks
 
 _BATCH_SIZE = 256
 _BATCH_VALUES = 1 << 22
@@ -57,10 +58,6 @@ def _by_blocks(function: Callable[[View], np.ndarray], X: View) -> np.ndarray:
     return np.concatenate(list(parts))
 
 
-def _dense(X: View) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X
-
-
 @functools.partial(jax.jit, static_argnames="module")
 def _forward(module: Any, params: Any, X: np.ndarray) -> Any:
     with jax.default_matmul_precision("highest"):
@@ -80,11 +77,13 @@ def in_batches(module: Any, params: Any, X: np.ndarray, size: int = _BATCH_SIZE)
 
 
 def _scale(X: View, divisor: float) -> np.ndarray:
-    return _by_blocks(lambda rows: _dense(rows) / divisor, X)
+    return _by_blocks(lambda rows: dense(rows) / divisor, X)
 
 
 def _standardise(X: View, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    return _by_blocks(lambda rows: (_dense(rows) - centre) / spread, flat(X))
+    if X.dtype == centre.dtype == spread.dtype == np.float32:
+        return (dense(flat(X)) - centre) / spread
+    return _by_blocks(lambda rows: (dense(rows) - centre) / spread, flat(X))
 
 
 def _counts(X: View, idf: np.ndarray) -> sparse.csr_array:
@@ -121,8 +120,9 @@ def _edges(X: np.ndarray, mirrored: bool, filters: np.ndarray, **shape: Any) -> 
     return apply(X) + apply(X[:, :, ::-1]) if mirrored else apply(X)
 
 
-def _kernel(X: np.ndarray, width: float, **params: np.ndarray) -> np.ndarray:
-    return in_batches(KernelEncoder(), params, X / np.float32(width))
+def _kernel(X: np.ndarray, width: float, landmarks: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+    """Gaussian units, mixed so that codes' inner products are Nyström's estimate of the kernel."""
+    return gaussian_kernel(np.asarray(X / np.float32(width), np.float32), landmarks) @ mixing
 
 
 def _autoencoder(X: np.ndarray, channels: Sequence[int], **weights: np.ndarray) -> np.ndarray:

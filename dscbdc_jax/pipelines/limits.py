@@ -6,13 +6,13 @@ import psutil
 from scipy import sparse
 
 from dscbdc_jax.pipelines.samples import Samples, View
+from dscbdc_jax.pipelines.survey import surveyed
 
 MAX_SAMPLES = 2_000_000
 MAX_DENSE_SAMPLES = 12_000
 MAX_CLUSTERS = 2000
 MAX_FEATURES = 5_000_000
 MAX_VIEWS = 64
-_SURVEYED = 2500
 
 
 def _width(view: View) -> int:
@@ -26,13 +26,13 @@ def all_pairs_bytes(samples: Samples, k: int) -> float:
 
 def neighbours_bytes(samples: Samples, k: int) -> float:
     """Estimate the peak of a method that surveys some samples and keeps edges for all."""
-    n, surveyed = samples.n, min(samples.n, max(_SURVEYED, 16 * k))
-    total = 40.0 * surveyed**2 + 60.0 * n * k
+    n, size = samples.n, surveyed(samples.n, k)
+    total = 40.0 * size**2 + 60.0 * n * k
     for view in samples.views:
         if sparse.issparse(view):
             total += 8.0 * 512 * _width(view)
         else:
-            total += view.nbytes + 40.0 * surveyed * (_width(view) if view.ndim == 2 else 4096)
+            total += view.nbytes + 40.0 * size * (_width(view) if view.ndim == 2 else 4096)
         total += 8000.0 * n
     return total
 

@@ -103,4 +103,4 @@ def reference(
     parts = tuple(
         Part(view, float(weight), code.chain, code.F.mean(axis=0)) for view, weight, code in codes
     )
-    return Predictor(parts, np.array(ridge_keys(F, ridge)), labels, voters, signed)
+    return Predictor(parts, ridge_keys(F, ridge), labels, voters, signed)

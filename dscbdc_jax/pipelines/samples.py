@@ -39,6 +39,11 @@ def flat(view: View) -> View:
     return view if view.ndim == 2 else view.reshape(len(view), -1)
 
 
+def dense(view: View) -> np.ndarray:
+    """Return a view, or a graph, as a dense array."""
+    return view.toarray() if sparse.issparse(view) else view
+
+
 def present(view: View) -> np.ndarray:
     """Mark the samples that a view describes: not NaN and, in a wide view, not all zero."""
     X = flat(view)

@@ -2,31 +2,26 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-from scipy import sparse
-
-from dscbdc_jax.ops.ridge import ridge_keys
 from dscbdc_jax.pipelines.candidates import Candidate
 from dscbdc_jax.pipelines.encodings import principal_axes
 from dscbdc_jax.pipelines.layers import Code
-from dscbdc_jax.pipelines.neighbours import largest_products
-from dscbdc_jax.pipelines.prediction import encode_present, filled, join
+from dscbdc_jax.pipelines.prediction import encode_present, filled
 from dscbdc_jax.pipelines.samples import View
-from dscbdc_jax.pipelines.survey import Survey, build_graph
+from dscbdc_jax.pipelines.survey import Source, Survey
 
 _CODE_WIDTH = 128
 _CODE_VALUES = 3_000_000
 
 
-class AllSamples:
+class AllSamples(Source):
     """A survey's encoders, narrowed to their principal axes and run on every sample."""
 
     def __init__(self, views: Sequence[View], survey: Survey):
         self.views, self.survey, self.n = views, survey, views[0].shape[0]
+        self.k = survey.k
         self._codes: dict[tuple[int, str], Code] = {}
 
     def code(self, v: int, name: str) -> Code:
-        """Return one code of view v, with the mean code for the samples it lacks."""
         if (v, name) not in self._codes:
             chain, F = self.survey.encodings[v][name]
             width = max(_CODE_WIDTH, 2 * self.survey.k, min(_CODE_VALUES // self.n, 512))
@@ -36,18 +31,9 @@ class AllSamples:
             self._codes[v, name] = Code(chain, everywhere)
         return self._codes[v, name]
 
-    def parts(self, candidate: Candidate) -> list[tuple[int, float, Code]]:
-        """Return the (view, weight, code) triples that a candidate joins."""
-        return [(v, w, self.code(v, name)) for v, w, name in self.survey.recipe(candidate)]
+    def recipe(self, candidate: Candidate) -> list[tuple[int, float, str]]:
+        return self.survey.recipe(candidate)
 
     def ridge(self, candidate: Candidate) -> float:
         """Return the ridge that weighs as much against all samples as it did in the survey."""
         return candidate.ridge * self.n / len(self.survey.rows)
-
-    def graph(self, candidate: Candidate) -> sparse.csr_array:
-        """Find each sample's largest ridge coefficients by an inner-product search."""
-        _, weights, codes = zip(*self.parts(candidate), strict=True)
-        F = join([code.F for code in codes], weights)
-        keys = np.asarray(ridge_keys(F, self.ridge(candidate)))
-        best = largest_products(F, keys, candidate.neighbours + 1, candidate.signed)
-        return build_graph(candidate, *best, self.survey.k)

@@ -20,8 +20,9 @@ from dscbdc_jax.pipelines.plans import Job, Setup, Stage
 from dscbdc_jax.pipelines.prediction import Predictor, join, reference
 from dscbdc_jax.pipelines.samples import View, present
 from dscbdc_jax.pipelines.scaling import AllSamples
-from dscbdc_jax.pipelines.survey import Survey, Trial, relative_gap, shares
+from dscbdc_jax.pipelines.survey import Source, Survey, Trial, relative_gap, shares
 
+Route = Literal["auto", "dense", "sparse"]
 _LEAST_SHARE = 0.05
 _MOST_BLENDED = {Survey: 5, AllSamples: 2}
 _ENCODER_RATE = 0.02
@@ -39,7 +40,7 @@ class Options(NamedTuple):
         candidates: The graphs to try, in place of the usual list.
     """
 
-    path: Literal["auto", "dense", "sparse"] = "auto"
+    path: Route = "auto"
     encoder_steps: int = 0
     block_steps: int | None = None
     updates: Literal["closed_form", "gradient"] = "closed_form"
@@ -61,7 +62,7 @@ class Selection(NamedTuple):
     `witnesses` are all that were built on every sample, chosen or not.
     """
 
-    source: Survey | AllSamples
+    source: Source
     survey: Survey
     trials: list[Trial]
     shares: np.ndarray
@@ -86,7 +87,7 @@ class Selection(NamedTuple):
 
 def _trials(
     stage: str,
-    source: Survey | AllSamples,
+    source: Source,
     candidates: Sequence[Candidate],
     k: int,
     monitor: Monitor,

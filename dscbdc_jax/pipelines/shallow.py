@@ -16,7 +16,7 @@ from dscbdc_jax.methods.settings import Config
 from dscbdc_jax.pipelines import deep
 from dscbdc_jax.pipelines.limits import MAX_SAMPLES, MAX_VIEWS, neighbours_bytes
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Setup, Stage
-from dscbdc_jax.pipelines.samples import View, flat, magnitude, present
+from dscbdc_jax.pipelines.samples import View, dense, flat, magnitude, present
 
 _MAX_GRAPH_SAMPLES = 100_000
 
@@ -43,8 +43,7 @@ def solver_plan(
         X = job.samples.views[0]
         if recipe:
             X = np.asarray(deep.latent_codes(before.state.params, before.data, *before.static))
-        X = _unit_features(X)
-        return Setup(data=jnp.asarray(X.toarray() if sparse.issparse(X) else X))
+        return Setup(data=jnp.asarray(dense(_unit_features(X))))
 
     def start(job: Job, before: Setup) -> Setup:
         hp = method.Hyperparams(*(job.settings[name] for name in method.Hyperparams._fields))

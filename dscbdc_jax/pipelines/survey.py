@@ -2,26 +2,23 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from scipy import sparse, special
 
 from dscbdc_jax.clustering.neighbourhoods import neighbour_graph, shared_neighbours
 from dscbdc_jax.clustering.spectral import Spectrum
-from dscbdc_jax.ops.ridge import gram, ridge_codes
+from dscbdc_jax.ops.ridge import gram, ridge_inverse, ridge_keys
 from dscbdc_jax.pipelines.candidates import Candidate, candidates_for, code_names
 from dscbdc_jax.pipelines.encodings import Encodings
 from dscbdc_jax.pipelines.layers import Code
-from dscbdc_jax.pipelines.neighbours import strongest
+from dscbdc_jax.pipelines.neighbours import Best, largest_products, strongest
+from dscbdc_jax.pipelines.prediction import filled, join
 from dscbdc_jax.pipelines.relevance import relevance
 from dscbdc_jax.pipelines.samples import View, present
 
 DENSE_SAMPLES = 2500
-MAX_NEIGHBOURS = 80
 # Eigenvalues below this are as good as zero, whatever their ratio.
 GAP_FLOOR = 1e-3
 _MAX_SURVEYED = 8000
@@ -59,13 +56,59 @@ def build_graph(
     return shared_neighbours(neighbour_graph(index, strength, kept), candidate.power)
 
 
-@functools.partial(jax.jit, static_argnames="m")
-def _strongest_codes(G: Array, ridge: float, m: int, signed: bool) -> tuple[Array, Array]:
-    scale = jnp.maximum(jnp.diag(G), 1e-12) ** -0.5
-    return strongest(ridge_codes(scale[:, None] * G * scale[None, :], ridge).T, m, signed)
+def surveyed(n: int, k: int) -> int:
+    """Return how many of n samples a survey holds."""
+    return min(n, int(np.clip(_SAMPLES_PER_CLUSTER * k, DENSE_SAMPLES, _MAX_SURVEYED)))
 
 
-class Survey:
+def strongest_coefficients(F: np.ndarray, ridge: float, m: int, signed: bool) -> Best:
+    """Return each sample's m largest ridge coefficients, up to a factor of its own.
+
+    Leaving a sample out of its own regression only scales its other coefficients. So
+    they are inner products with `ridge_keys`, which needs no n x n inverse.
+    """
+    if 2 * F.shape[1] < len(F):
+        return largest_products(F, ridge_keys(F, ridge), m, signed)
+    return strongest(-ridge_inverse(gram(F), ridge), min(m, len(F)), signed)
+
+
+class Source:
+    """Codes of some samples, from which each candidate's graph can be built."""
+
+    k: int
+    _last: tuple[Any, Best] | None = None
+
+    def code(self, v: int, name: str) -> Code:
+        """Return one code of view v, with the mean code for the samples it lacks."""
+        raise NotImplementedError
+
+    def recipe(self, candidate: Candidate) -> list[tuple[int, float, str]]:
+        """Return the view, weight and name of each code that a candidate joins."""
+        raise NotImplementedError
+
+    def ridge(self, candidate: Candidate) -> float:
+        """Return the weight of ‖Z‖²."""
+        return float(candidate.ridge)
+
+    def parts(self, candidate: Candidate) -> list[tuple[int, float, Code]]:
+        """Return the (view, weight, code) triples that a candidate joins."""
+        return [(v, w, self.code(v, name)) for v, w, name in self.recipe(candidate)]
+
+    def width(self, candidate: Candidate) -> int:
+        """Return how many coefficients to find for each sample."""
+        return candidate.neighbours + 1
+
+    def graph(self, candidate: Candidate) -> sparse.csr_array:
+        """Solve for a candidate's Z. One that differs only in its graph reuses the last."""
+        problem = self.ridge(candidate), self.width(candidate), candidate.signed
+        if self._last is None or self._last[0] != (self.recipe(candidate), problem):
+            _, weights, codes = zip(*self.parts(candidate), strict=True)
+            F = join([code.F for code in codes], weights)
+            self._last = (self.recipe(candidate), problem), strongest_coefficients(F, *problem)
+        return build_graph(candidate, *self._last[1], self.k)
+
+
+class Survey(Source):
     """The encoders of all views, fitted on as many samples as the dense formulas suit.
 
     Attributes:
@@ -83,16 +126,13 @@ class Survey:
         everything: bool = False,
     ):
         n, self.k = views[0].shape[0], k
-        size = (
-            n
-            if everything
-            else int(np.clip(_SAMPLES_PER_CLUSTER * k, DENSE_SAMPLES, _MAX_SURVEYED))
-        )
+        size = n if everything else surveyed(n, k)
         order = np.random.default_rng(seed).permutation(n)
         # However rare a view is, it needs a few samples to fit its encoders on.
-        rare = [order[present(view)[order]][: 1 + size // 20] for view in views]
+        described = list(map(present, views))
+        rare = [order[mask[order]][: 1 + size // 20] for mask in described]
         self.rows = np.unique(np.concatenate([order[:size], *rare]))
-        self.masks = [present(view)[self.rows] for view in views]
+        self.masks = [mask[self.rows] for mask in described]
         self.encodings = [
             Encodings(view[self.rows[mask]], k, weights)
             for view, mask, weights in zip(
@@ -100,7 +140,6 @@ class Survey:
             )
         ]
         self.candidates = candidates_for(self.encodings)
-        self._last_gram: tuple[tuple[str, ...], Array] | None = None
 
     @functools.cached_property
     def view_weights(self) -> np.ndarray:
@@ -114,35 +153,18 @@ class Survey:
         )
 
     def code(self, v: int, name: str) -> Code:
-        """Return one code of view v. Zeros for the samples it lacks would set them apart."""
         (chain, F), mask = self.encodings[v][name], self.masks[v]
         if mask.all():
             return Code(chain, F)
-        full = np.tile(F.mean(axis=0), (len(mask), 1))
+        full = np.full((len(mask), F.shape[1]), np.nan, F.dtype)
         full[mask] = F
-        return Code(chain, full)
+        return Code(chain, filled(full, F.mean(axis=0)))
 
     def recipe(self, candidate: Candidate) -> list[tuple[int, float, str]]:
-        """Return the view, weight and name of each code that a candidate joins."""
         names = [code_names(candidate, encodings) for encodings in self.encodings]
         weights = self.view_weights
         return [(v, weights[v] / len(own), name) for v, own in enumerate(names) for name in own]
 
-    def parts(self, candidate: Candidate) -> list[tuple[int, float, Code]]:
-        """Return the (view, weight, code) triples that a candidate joins."""
-        return [(v, w, self.code(v, name)) for v, w, name in self.recipe(candidate)]
-
-    def ridge(self, candidate: Candidate) -> float:
-        """Return the weight of ‖Z‖²."""
-        return float(candidate.ridge)
-
-    def graph(self, candidate: Candidate) -> sparse.csr_array:
-        """Solve for a candidate's Z in closed form, over all pairs of surveyed samples."""
-        if self._last_gram is None or self._last_gram[0] != candidate.codes:
-            grams = (
-                np.asarray(gram(code.F)) * np.float32(w) for _, w, code in self.parts(candidate)
-            )
-            self._last_gram = candidate.codes, jnp.asarray(sum(grams))
-        m = min(MAX_NEIGHBOURS, len(self.rows))
-        best = _strongest_codes(self._last_gram[1], self.ridge(candidate), m, candidate.signed)
-        return build_graph(candidate, np.asarray(best[0]), np.asarray(best[1]), self.k)
+    def width(self, candidate: Candidate) -> int:
+        alike = (c.neighbours for c in self.candidates if c[:2] == candidate[:2])
+        return max([candidate.neighbours, *alike]) + 1

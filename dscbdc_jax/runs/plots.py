@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 from dscbdc_jax.pipelines.driver import History
+from dscbdc_jax.pipelines.samples import dense
 from dscbdc_jax.storage.atomic import replacing
 
 _MATRIX_CELLS = 300
@@ -41,8 +42,7 @@ def draw_matrix(axis: Axes, matrix: Any, order: np.ndarray, title: str = "") -> 
     n, cells = len(order), min(len(order), _MATRIX_CELLS)
     bins = np.arange(n) * cells // n
     pool = sparse.csr_array((1 / np.bincount(bins)[bins], (bins, order)), (cells, n))
-    image = pool @ abs(matrix) @ pool.T
-    image = image.toarray() if sparse.issparse(image) else image
+    image = dense(pool @ abs(matrix) @ pool.T)
     top = np.quantile(image[image > 0], 0.95) if image.any() else 1
     axis.imshow(np.sqrt(image / top), cmap="Blues", vmin=0, vmax=1, extent=(0, n, n, 0))
     axis.spines[:].set_visible(True)

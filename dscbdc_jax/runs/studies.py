@@ -14,7 +14,7 @@ from dscbdc_jax.pipelines import auto
 from dscbdc_jax.pipelines.candidates import IMAGES, VECTORS
 from dscbdc_jax.pipelines.plans import Plan, execute
 from dscbdc_jax.pipelines.registry import build_plan
-from dscbdc_jax.pipelines.samples import arrange, flat
+from dscbdc_jax.pipelines.samples import arrange, dense, flat
 from dscbdc_jax.pipelines.selection import Options
 from dscbdc_jax.storage.tables import as_markdown
 
@@ -84,7 +84,7 @@ def ablation(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
 def views(X: list[Any], y: np.ndarray, seed: int) -> Figures:
     """Both multi-view models, and what a view of noise or a fifth missing from one view costs."""
     rng, k = np.random.default_rng(seed), int(y.max()) + 1
-    first = np.array(X[0].toarray() if hasattr(X[0], "toarray") else X[0], float)
+    first = np.array(dense(X[0]), float)
     first[rng.permutation(len(y))[: len(y) // 5]] = np.nan
     noise = rng.normal(size=(len(y), (50, 2000)[seed % 2]))
     figures = {"mean kNN": _score(build_plan("mean_knn_spectral"), X, y, seed)}
