@@ -4,7 +4,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-_BLOCK_ROWS = 8192
+from dscbdc_jax.ops.threads import in_threads
+
+_BLOCK_ROWS = 4096
+_BLOCK_VALUES = 1 << 17
 
 
 def neighbour_graph(index: np.ndarray, strength: np.ndarray, count: int) -> sparse.csr_array:
@@ -27,15 +30,23 @@ def shared_neighbours(A: sparse.csr_array, power: float) -> sparse.csr_array:
     B = normalize((A + sparse.diags_array(A.max(axis=1).toarray().ravel())).sqrt().tocsr())
     columns = B.T.tocsr()
     blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, A.shape[0], _BLOCK_ROWS))
-    parts = [(B[rows] @ columns).multiply(A[rows] > 0).power(power) * A[rows] for rows in blocks]
-    weighted = sparse.vstack(parts, "csr")
+
+    def weigh(rows: slice) -> sparse.csr_array:
+        return (B[rows] @ columns).multiply(A[rows] > 0).power(power) * A[rows]
+
+    weighted = sparse.vstack(list(in_threads(weigh, blocks)), "csr")
     weighted = sparse.csr_array(weighted + weighted.T)
     return weighted * np.float32(A.shape[0] / (weighted.sum() or 1))
 
 
+def edge_products(graph: sparse.csr_array, U: np.ndarray, V: np.ndarray) -> np.ndarray:
+    """Return u_i · v_j on each stored edge."""
+    (i, j), size = graph.tocoo().coords, max(1, _BLOCK_VALUES // U.shape[1])
+    blocks = (slice(start, start + size) for start in range(0, max(len(i), 1), size))
+    return np.concatenate([np.vecdot(U.take(i[e], 0), V.take(j[e], 0)) for e in blocks])
+
+
 def edge_distances(graph: sparse.csr_array, points: np.ndarray) -> np.ndarray:
-    """Return ‖u_i - u_j‖² / 2 on each stored edge, for the points scaled to unit length."""
-    U, (i, j) = normalize(points), graph.tocoo().coords
-    steps = range(0, max(len(i), 1), 16 * _BLOCK_ROWS)
-    gaps = (U[i[s : s + steps.step]] - U[j[s : s + steps.step]] for s in steps)
-    return np.concatenate([np.einsum("ij,ij->i", gap, gap) / 2 for gap in gaps])
+    """Return 1 - cos(u_i, u_j) on each stored edge."""
+    U = normalize(points)
+    return (1 - edge_products(graph, U, U)).clip(0)

@@ -15,6 +15,7 @@ from dscbdc_jax.clustering.edges import is_small, to_edges
 from dscbdc_jax.ops.backends import jit_on_device, namespace
 from dscbdc_jax.ops.eigen import lowest_eigenpairs, scrambled_block
 from dscbdc_jax.ops.supports import DENSE, Support
+from dscbdc_jax.ops.threads import serial_blas
 
 Graph: TypeAlias = np.ndarray | sparse.csr_array
 # Up to these sizes a direct decomposition takes less time than the block solver.
@@ -22,6 +23,9 @@ _DIRECT_SPARSE, _DIRECT_DENSE = 700, 2700
 _SPARE_VECTORS = 10
 # Small problems can afford more k-means starts: this, over n k, from 2 to 12.
 _START_BUDGET = 100_000
+_SAMPLED, _MOST_STARTS, _MOST_CENTRES = 4000, 40, 400
+# Below this inertia no sample is far from its centre, so no other start could win.
+_TIGHT = 0.1
 _ZERO = 1e-5
 
 
@@ -95,6 +99,24 @@ def embed(graph: Graph, k: int, spare: int = 0) -> np.ndarray:
     return vectors * np.minimum(1, (values[k - 1] + _ZERO) / (values + _ZERO))
 
 
+def _kmeans(points: np.ndarray, start: np.ndarray) -> KMeans:
+    return KMeans(len(start), init=start, n_init=1).fit(points)
+
+
+def _random_start(points: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """Return the centres of the best k-means++ run on a sample of the points."""
+    rng, size = np.random.RandomState(seed), max(_SAMPLED, 20 * k)
+    if len(points) > size:
+        points = points[rng.permutation(len(points))[:size]]
+    count = np.clip(_START_BUDGET // (len(points) * k), 2, 12)
+    if points.shape[1] > k:  # Spare vectors make many local optima.
+        count = max(count, min(_MOST_STARTS, _MOST_CENTRES // k))
+    starts = (kmeans_plusplus(points, k, random_state=rng)[0] for _ in range(count))
+    runs = (_kmeans(points, start) for start in starts)
+    return min(runs, key=lambda run: run.inertia_).cluster_centers_
+
+
+@serial_blas
 def assign(vectors: np.ndarray, k: int, seed: int | None = None) -> np.ndarray:
     """Split the rows of an embedding into k non-empty clusters, by k-means on unit-length rows.
 
@@ -104,11 +126,9 @@ def assign(vectors: np.ndarray, k: int, seed: int | None = None) -> np.ndarray:
     points = normalize(vectors)
     pivots = scipy.linalg.qr(vectors[:, :k].T, mode="r", pivoting=True)[1][:k]
     left, _, right = np.linalg.svd(vectors[pivots, :k])
-    starts = [np.pad(left @ right, ((0, 0), (0, vectors.shape[1] - k)))]
-    if seed is not None:
-        rng, count = np.random.RandomState(seed), np.clip(_START_BUDGET // (len(points) * k), 2, 12)
-        starts += [kmeans_plusplus(points, k, random_state=rng)[0] for _ in range(count)]
-    runs = (KMeans(k, init=start, n_init=1).fit(points) for start in starts)
+    runs = [_kmeans(points, np.pad(left @ right, ((0, 0), (0, vectors.shape[1] - k))))]
+    if seed is not None and runs[0].inertia_ > _TIGHT:
+        runs.append(_kmeans(points, _random_start(points, k, seed)))
     labels = min(runs, key=lambda run: run.inertia_).labels_
     # Number clusters by size, so that the same partition always has the same names.
     first = np.unique(labels, return_index=True)[1]

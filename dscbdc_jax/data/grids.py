@@ -1,21 +1,19 @@
 """CSV, TSV and XLSX files as rows of text cells, with titles and empty rows removed."""
 
 import collections
-import csv
+import contextlib
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from dscbdc_jax.data.delimited import Row, Text
 from dscbdc_jax.data.numerals import is_number
 from dscbdc_jax.data.sources import ReadOptions, check_archive, check_bytes, listed
 
 HEAD_ROWS = 50
-_SEPARATORS = "\t;|,"
 _MAX_CELLS = 50_000_000
-# A row's line in the file, and its cells.
-Row = tuple[int, list[str]]
 
 
 class Grid(NamedTuple):
@@ -31,69 +29,42 @@ def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _split(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
-    # pandas would pad short rows in silence, and loses the line numbers that messages need.
-    lines = (line.strip() for line in lines) if separator == " " else lines
-    reader = csv.reader(
-        lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict
-    )
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num} is not valid CSV: {error}") from error
-
-
-def _separator(lines: list[str]) -> str:
-    """Return the separator that splits the most lines into one number of cells."""
-
-    def agreement(separator: str) -> int:
-        widths = [len(cells) for _, cells in _split(lines, separator, strict=False)]
-        return max((n for width, n in collections.Counter(widths).items() if width > 1), default=0)
-
-    counts = {separator: agreement(separator) for separator in _SEPARATORS}
-    best = max(counts, key=counts.__getitem__)
-    if counts[best] * 2 > len(lines):
-        return best
-    return " " if agreement(" ") * 2 > len(lines) else best if counts[best] else ","
-
-
-def _text_rows(path: Path, encoding: str) -> tuple[Iterator[Row], str]:
-    def lines() -> Iterator[str]:
-        try:
-            with path.open(encoding=encoding, newline="") as stream:
-                yield from stream
-        except UnicodeError as error:
-            raise ValueError(
-                f"it is not {encoding.removesuffix('-sig')} text. Pass its --encoding, "
-                "such as cp1252 or utf-16"
-            ) from error
-
-    check_bytes(path, path.stat().st_size)
-    separator = _separator(list(itertools.islice(filter(str.strip, lines()), HEAD_ROWS)))
-    return _split(lines(), separator), separator
-
-
-def _sheet_rows(path: Path, sheet: str | None) -> Iterator[Row]:
-    import pandas as pd  # Only workbooks should pay for this import.
+def _sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
+    import openpyxl  # Only workbooks should pay for this import.
 
     check_archive(path)
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        cells = sum((s.max_row or 0) * (s.max_column or 0) for s in book.book.worksheets)
-        if cells > _MAX_CELLS:
-            raise ValueError(
-                f"it has {cells:,} cells, over the limit of {_MAX_CELLS:,}. Save as CSV"
-            )
-        if sheet and sheet not in book.sheet_names:
-            raise ValueError(f"it has no sheet '{sheet}', only {listed(book.sheet_names)}")
-        frames = book.parse([sheet] if sheet else None, header=None, dtype=str, na_filter=False)
-    frames = {name: frame for name, frame in frames.items() if frame.size}
-    if len(frames) > 1:
-        raise ValueError(f"it has the sheets {listed(frames)}. Choose one with --sheet")
-    for frame in frames.values():
-        rows = enumerate(frame.fillna("").to_numpy().tolist(), start=1)
-        yield from (row for row in rows if _filled(row[1]))
+    with contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        if name and name not in sheets:
+            raise ValueError(f"it has no sheet '{name}', only {listed(sheets)}")
+        tables = {title: _sheet_cells(sheets[title]) for title in ([name] if name else sheets)}
+    tables = {title: rows for title, rows in tables.items() if rows}
+    if len(tables) > 1:
+        raise ValueError(f"it has the sheets {listed(tables)}. Choose one with --sheet")
+    for rows in tables.values():
+        width = max(len(cells) for _, cells in rows)
+        _check_cells(width * len(rows))
+        yield from ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
+
+
+def _check_cells(count: int) -> None:
+    if count > _MAX_CELLS:
+        raise ValueError(f"it has more than the limit of {_MAX_CELLS:,} cells. Save as CSV")
+
+
+def _sheet_cells(sheet: Any) -> list[Row]:
+    _check_cells((sheet.max_row or 0) * (sheet.max_column or 0))
+    sheet.reset_dimensions()  # Some programs declare too small a size, which would lose rows.
+    rows, count = [], 0
+    for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
+        _check_cells(count := count + len(values))
+        whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in values)
+        cells = ["" if x is None else str(x) for x in whole]
+        while cells and not cells[-1]:
+            cells.pop()
+        if _filled(cells):
+            rows.append((line, cells))
+    return rows
 
 
 def _is_title(cells: list[str], width: int, filled: int) -> bool:
@@ -111,7 +82,9 @@ def read_grid(path: Path, options: ReadOptions) -> Grid:
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         rows, separator = _sheet_rows(path, options.sheet), ""
     else:
-        rows, separator = _text_rows(path, options.encoding)
+        check_bytes(path, path.stat().st_size)
+        rows = Text(path, options.encoding, HEAD_ROWS)
+        separator = rows.separator
     head, notes = list(itertools.islice(rows, HEAD_ROWS)), []
     if not head:
         raise ValueError("it is empty")

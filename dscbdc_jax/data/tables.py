@@ -2,13 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dscbdc_jax.data import numerals
-from dscbdc_jax.data.grids import Grid, Row, read_grid
+from dscbdc_jax.data.delimited import Row, Text
+from dscbdc_jax.data.grids import HEAD_ROWS, Grid, read_grid
 from dscbdc_jax.data.sources import LABEL_NAME, ReadOptions, Source, check_bytes, listed
 
 _ID_NAME = re.compile(
@@ -17,7 +19,7 @@ _ID_NAME = re.compile(
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|summe|mean|average", re.IGNORECASE)
-_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS = 1 << 16
 _MOST_CLASSES = 30
 
 
@@ -104,16 +106,15 @@ def _cell(row: Row, j: int) -> str:
     return row[1][j] if j < len(row[1]) else ""
 
 
-def _blocks(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], np.ndarray]]:
-    while block := list(itertools.islice(rows, max(256, _BLOCK_CELLS // width))):
-        for line, cells in block:
-            if len(cells) != width:
-                if any(map(str.strip, cells[width:])) or (len(cells) < width and any(cells[1:])):
-                    raise ValueError(f"line {line} has {len(cells)} cells, and the table {width}")
-                if len(cells) < width:
-                    raise ValueError(f"line {line} holds only '{cells[0][:40]}'. Remove it")
-                del cells[width:]
-        yield [line for line, _ in block], np.array([cells for _, cells in block], object)
+def _cells(block: list[Row], width: int) -> np.ndarray:
+    for line, cells in block:
+        if len(cells) != width:
+            if any(map(str.strip, cells[width:])) or (len(cells) < width and any(cells[1:])):
+                raise ValueError(f"line {line} has {len(cells)} cells, and the table {width}")
+            if len(cells) < width:
+                raise ValueError(f"line {line} holds only '{cells[0][:40]}'. Remove it")
+            del cells[width:]
+    return np.array([cells for _, cells in block], object)
 
 
 def _refuse_classes(X: np.ndarray, names: list[str], options: ReadOptions) -> None:
@@ -169,37 +170,53 @@ def _layout(grid: Grid, options: ReadOptions) -> tuple[list[str], list[Row], boo
     return names, grid.head[header:], header
 
 
+def _numbers(
+    features: np.ndarray, names: list[str], lines: Sequence[int], decimal: str | None
+) -> np.ndarray:
+    values, text = numerals.parse_block(features, decimal or ".")
+    if text.any():
+        i, j = np.argwhere(text)[0]
+        raise ValueError(
+            f"column '{names[j]}' holds '{features[i, j][:40]}' on line {lines[i]}, which is "
+            f"not a finite number. Correct it, or pass --ignore_columns='{names[j]}', "
+            "--label_column or --id_column"
+        )
+    return values
+
+
 def _parsed(
-    rows: Iterator[Row],
+    body: list[Row],
+    grid: Grid,
     names: list[str],
     used: list[int],
     kept: list[int],
     decimal: str | None,
-    separator: str,
 ) -> tuple[np.ndarray, dict[int, list[str]], list[int], str | None]:
     """Return the `used` columns as numbers, the `kept` ones as text, the lines and the decimal."""
-    lines, parts = [], []
+    rows, size = itertools.chain(body, grid.rest), max(HEAD_ROWS, _BLOCK_CELLS // len(names))
+    lines: list[int] = []
+    parts: list[np.ndarray] = []
     texts: dict[int, list[str]] = {j: [] for j in kept}
-    for numbers, cells in _blocks(rows, len(names)):
-        features = cells[:, used]
-        if not decimal and re.search("[.,]", "".join(features.flat)):
-            marked = (x for x in features.flat if "." in x or "," in x)
-            decimal = numerals.decimal_mark(itertools.islice(marked, 2000), separator)
-        values, text = numerals.parse_block(features, decimal or ".")
-        if text.any():
-            i, j = np.argwhere(text)[0]
-            name = names[used[j]]
-            raise ValueError(
-                f"column '{name}' holds '{features[i, j][:40]}' on line {numbers[i]}, which is "
-                f"not a finite number. Correct it, or pass --ignore_columns='{name}', "
-                "--label_column or --id_column"
-            )
+    while True:
+        plain: Any = None
+        if parts and decimal != "," and isinstance(grid.rest, Text):
+            plain = grid.rest.plain_block(size, len(names), set(used), points=bool(decimal))
+        if plain:
+            numbers, values, others = plain
+        elif block := list(itertools.islice(rows, size)):
+            numbers, cells = [line for line, _ in block], _cells(block, len(names))
+            features, others = cells[:, used], {j: cells[:, j].tolist() for j in kept}
+            if not decimal and re.search("[.,]", "".join(features.flat)):
+                marked = (x for x in features.flat if "." in x or "," in x)
+                decimal = numerals.decimal_mark(itertools.islice(marked, 2000), grid.separator)
+            values = _numbers(features, [names[j] for j in used], numbers, decimal)
+        else:
+            return np.concatenate(parts), texts, lines, decimal
         lines += numbers
         parts.append(values)
         check_bytes("it", 8 * len(lines) * len(used))
         for j, column in texts.items():
-            column += cells[:, j].tolist()
-    return np.concatenate(parts), texts, lines, decimal
+            column += others[j]
 
 
 def _refuse_non_samples(X: np.ndarray, ids: list[str] | None, lines: list[int]) -> None:
@@ -220,10 +237,7 @@ def read_table(path: Path, options: ReadOptions) -> Source:
     taken = label + ignored + _positions(names, options.keep_columns)
     id_ = _id_positions(names, body, taken, options)
     used = sorted(set(range(len(names))) - {*id_, *label, *ignored})
-    rows = itertools.chain(body, grid.rest)
-    X, texts, lines, decimal = _parsed(
-        rows, names, used, id_ + label, options.decimal, grid.separator
-    )
+    X, texts, lines, decimal = _parsed(body, grid, names, used, id_ + label, options.decimal)
     ids, columns = texts[id_[0]] if id_ else None, np.array(names, object)[used]
     # A nameless running count beside the ids is an index that pandas or R wrote out.
     useless = np.isnan(X).all(axis=0) | (columns == "") & np.all(X[1:] - X[:-1] == 1, axis=0)

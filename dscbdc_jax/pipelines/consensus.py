@@ -6,14 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from dscbdc_jax.clustering.edges import SHARDS, to_edges
-from dscbdc_jax.clustering.neighbourhoods import edge_distances
+from dscbdc_jax.clustering.neighbourhoods import edge_distances, edge_products
 from dscbdc_jax.ops.projector import Projector, block_width
 from dscbdc_jax.ops.ridge import ridge_keys
 from dscbdc_jax.ops.supports import Edges
-from dscbdc_jax.pipelines.survey import Trial
+from dscbdc_jax.pipelines.trials import Trial
 
 _BALANCING_ROUNDS = 3
-_BLOCK_EDGES = 16_384
 # Added to each view's draw on an edge, in units of its mean draw, so that none is undefined.
 _EVEN_SHARE = 0.1
 
@@ -41,15 +40,6 @@ def blend(
     return graph, shares @ np.array(distances)
 
 
-def _pair_products(graph: sparse.csr_array, F: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Return the ridge coefficient on each stored edge."""
-    i, j = graph.tocoo().coords
-    blocks = (
-        slice(start, start + _BLOCK_EDGES) for start in range(0, max(len(i), 1), _BLOCK_EDGES)
-    )
-    return np.concatenate([np.einsum("ij,ij->i", F[i[e]], keys[j[e]]) for e in blocks])
-
-
 def split_by_view(
     graph: sparse.csr_array,
     codes: Sequence[np.ndarray],
@@ -64,7 +54,7 @@ def split_by_view(
     """
     draws, described = [], []
     for F in codes:
-        products = _pair_products(graph, F, ridge_keys(F, ridge))
+        products = edge_products(graph, F, ridge_keys(F, ridge))
         draw = np.abs(products) if signed else products.clip(0)
         has = np.asarray(F.any(axis=1))
         both = np.logical_and(*(has[end] for end in graph.tocoo().coords)) + 1e-6

@@ -21,7 +21,7 @@ from dscbdc_jax.networks.hub import load_weights
 from dscbdc_jax.ops.graphs import gaussian_kernel
 from dscbdc_jax.pipelines.samples import View, dense, flat, magnitude, row_blocks
 
-_BATCH_SIZE = 256
+_BATCH_SIZE = 64
 _BATCH_VALUES = 1 << 22
 
 
@@ -102,6 +102,8 @@ def _unit(X: View) -> np.ndarray:
 def _images(X: np.ndarray, size: Sequence[int], divisor: float) -> np.ndarray:
     """Resize to (n, *size, channels)."""
     X = X.reshape(*X.shape[:3], -1)
+    if X.shape[1:3] == tuple(size):
+        return _scale(X, divisor)
     down, across = map(_resampling, X.shape[1:3], size)
     return _by_blocks(
         lambda rows: np.einsum("nhwc,ih,jw->nijc", rows / divisor, down, across, optimize=True), X

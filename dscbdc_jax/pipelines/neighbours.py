@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dscbdc_jax.ops.threads import in_threads
+
 # Up to this many query-key pairs, an exhaustive search is as fast as building an index.
 EXACT_PAIRS = 12_000**2
 _BLOCK_PAIRS = 1 << 21
-_BLOCK_QUERIES = 1 << 16
+_BLOCK_QUERIES = 1 << 15
 _PROBES = 12
 _KEYS_PER_LIST = 150
 _MOST_LISTS = 2048
@@ -66,7 +68,7 @@ def _indexed(queries: np.ndarray, keys: np.ndarray, m: int, signed: bool) -> Bes
 
 
 def _in_blocks(search: Callable[[np.ndarray], Best], queries: np.ndarray, size: int) -> Best:
-    blocks = [search(queries[start : start + size]) for start in range(0, len(queries), size)]
+    blocks = in_threads(search, np.split(queries, range(size, len(queries), size)))
     index, values = map(np.concatenate, zip(*blocks, strict=True))
     return index, values
 

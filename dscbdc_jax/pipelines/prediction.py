@@ -1,12 +1,14 @@
 """Labels for new samples: each is expressed by the training samples, whose clusters then vote."""
 
+import contextlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from dscbdc_jax.ops.ridge import ridge_keys
+from dscbdc_jax.ops.threads import MOST_WORKERS, in_threads
 from dscbdc_jax.pipelines.layers import Code, Layer, encode
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.neighbours import largest_products
@@ -41,19 +43,25 @@ def encode_present(
     chain: Sequence[Layer], view: View, stage: str = "", monitor: Monitor = QUIET
 ) -> np.ndarray:
     """Run a chain on a view, a block of rows at a time. A missing sample's code is NaN."""
-    mask, F = present(view), np.empty(0)
-    size = _PRETRAINED_ROWS if chain[0].kind == "pretrained" else _BLOCK_ROWS
-    for start in range(0, len(mask), size):
-        rows = slice(start, start + size)
-        if not (kept := monitor.recall(f"{stage}, from {start}")):
-            X = view[rows]
-            kept = [
-                encode(chain, X if sparse.issparse(X) or mask[rows].all() else np.nan_to_num(X))
-            ]
-            monitor.keep(f"{stage}, from {start}", kept, finished=True)
-        F = F if start else np.empty((len(mask), kept[0].shape[1]), np.float32)
-        F[rows] = np.where(mask[rows, None], kept[0], np.nan)
-        monitor.progress(stage, min(start + size, len(mask)), len(mask))
+    mask, F, pretrained = present(view), np.empty(0), chain[0].kind == "pretrained"
+    size = _PRETRAINED_ROWS if pretrained else _BLOCK_ROWS
+
+    def encoded(task: tuple[int, Any]) -> tuple[int, np.ndarray]:
+        start, kept = task
+        X, whole = view[start : start + size], mask[start : start + size].all()
+        X = X if sparse.issparse(X) or whole else np.nan_to_num(X)
+        return start, kept[0] if kept else encode(chain, X)
+
+    tasks = ((i, monitor.recall(f"{stage}, from {i}")) for i in range(0, len(mask), size))
+    # A large network's products fill the cores by themselves.
+    with contextlib.closing(
+        in_threads(encoded, tasks, 1 if pretrained else MOST_WORKERS)
+    ) as blocks:
+        for start, block in blocks:
+            monitor.keep(f"{stage}, from {start}", [block], finished=True)
+            F = F if start else np.empty((len(mask), block.shape[1]), np.float32)
+            F[start : start + size] = np.where(mask[start : start + size, None], block, np.nan)
+            monitor.progress(stage, min(start + size, len(mask)), len(mask))
     return F
 
 

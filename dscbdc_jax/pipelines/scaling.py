@@ -18,7 +18,7 @@ class AllSamples(Source):
 
     def __init__(self, views: Sequence[View], survey: Survey):
         self.views, self.survey, self.n = views, survey, views[0].shape[0]
-        self.k = survey.k
+        self.k, self.small = survey.k, False
         self._codes: dict[tuple[int, str], Code] = {}
 
     def code(self, v: int, name: str) -> Code:

@@ -1,17 +1,18 @@
 """The first stage of the `auto` preset: try the candidates, and keep the best."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
-from scipy import sparse
 
 from dscbdc_jax.clustering.edges import to_edges
-from dscbdc_jax.clustering.spectral import Spectrum, spectrum
+from dscbdc_jax.clustering.spectral import spectrum
 from dscbdc_jax.methods import encoder_tuning
 from dscbdc_jax.methods.settings import Hyperparams
 from dscbdc_jax.networks.filters import FilterEncoder, GainEncoder
+from dscbdc_jax.ops.threads import serial_blas
 from dscbdc_jax.pipelines import consensus, driver
 from dscbdc_jax.pipelines.candidates import Candidate
 from dscbdc_jax.pipelines.encodings import COARSE, is_image
@@ -20,9 +21,12 @@ from dscbdc_jax.pipelines.plans import Job, Setup, Stage
 from dscbdc_jax.pipelines.prediction import Predictor, join, reference
 from dscbdc_jax.pipelines.samples import View, present
 from dscbdc_jax.pipelines.scaling import AllSamples
-from dscbdc_jax.pipelines.survey import Source, Survey, Trial, relative_gap, shares
+from dscbdc_jax.pipelines.survey import Source, Survey
+from dscbdc_jax.pipelines.trials import Trial, relative_gap, run_trials, shares
 
 Route = Literal["auto", "dense", "sparse"]
+# A graph with this gap has k components, each well connected. No other could beat it.
+DECISIVE_GAP = 0.97
 _LEAST_SHARE = 0.05
 _MOST_BLENDED = {Survey: 5, AllSamples: 2}
 _ENCODER_RATE = 0.02
@@ -86,24 +90,13 @@ class Selection(NamedTuple):
 
 
 def _trials(
-    stage: str,
-    source: Source,
-    candidates: Sequence[Candidate],
-    k: int,
-    monitor: Monitor,
+    stage: str, source: Source, candidates: Sequence[Candidate], monitor: Monitor
 ) -> list[Trial]:
-    """Build each candidate's graph and spectrum, unless an earlier run kept them."""
-    trials = []
-    for number, candidate in enumerate(candidates, start=1):
-        if kept := monitor.recall(f"{stage} {number}"):
-            graph, low = sparse.csr_array(tuple(kept[:3]), (len(kept[4]),) * 2), Spectrum(*kept[3:])
-        else:
-            graph = source.graph(candidate)
-            low = spectrum(graph, k + 1)
-            monitor.keep(f"{stage} {number}", [graph.data, graph.indices, graph.indptr, *low], True)
-        trials.append(Trial(candidate, graph, low))
-        monitor.progress(stage, number, len(candidates))
-    return trials
+    def settled(trials: list[Trial]) -> bool:
+        return relative_gap(trials[-1].spectrum.values, source.k) >= DECISIVE_GAP
+
+    analyse = functools.partial(spectrum, count=source.k + 1)
+    return run_trials(stage, source, candidates, analyse, monitor, settled)
 
 
 def _best(trials: list[Trial], k: int, most: int) -> tuple[list[Trial], np.ndarray]:
@@ -141,16 +134,17 @@ def _trained(
     return trained
 
 
+@serial_blas
 def select(job: Job, options: Options) -> Selection:
     """Try the candidates on a survey, and carry the best to all samples."""
     views, k, monitor = job.samples.views, job.k, job.monitor
     survey = Survey(views, k, job.seed, everything=options.path == "dense")
-    trials = _trials("candidates", survey, options.candidates or survey.candidates, k, monitor)
+    trials = _trials("candidates", survey, options.candidates or survey.candidates, monitor)
     if options.encoder_steps:
         trained = _trained(survey, trials, options.encoder_steps, monitor)
         survey = Survey(views, k, job.seed, trained, everything=options.path == "dense")
         trials = _trials(
-            "trained candidates", survey, [trial.candidate for trial in trials], k, monitor
+            "trained candidates", survey, [trial.candidate for trial in trials], monitor
         )
     gaps = {str(trial.candidate): relative_gap(trial.spectrum.values, k) for trial in trials}
     if options.path != "sparse" and len(survey.rows) == job.samples.n:
@@ -158,7 +152,7 @@ def select(job: Job, options: Options) -> Selection:
     source = AllSamples(views, survey)
     most = _MOST_BLENDED[Survey if len(survey.rows) == job.samples.n else AllSamples]
     chosen = [trial.candidate for trial in _best(trials, k, most)[0]]
-    trials = _trials("neighbours", source, chosen, k, monitor)
+    trials = _trials("neighbours", source, chosen, monitor)
     return Selection(source, survey, *_best(trials, k, most), gaps, trials)
 
 

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from dscbdc_jax.clustering.spectral import eigenvalues
+from dscbdc_jax.clustering.spectral import Spectrum, eigenvalues
+from dscbdc_jax.ops.threads import serial_blas
 from dscbdc_jax.pipelines.candidates import Candidate
 from dscbdc_jax.pipelines.encodings import is_image
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.samples import Samples
-from dscbdc_jax.pipelines.survey import GAP_FLOOR, Survey
+from dscbdc_jax.pipelines.survey import Survey
+from dscbdc_jax.pipelines.trials import GAP_FLOOR, Trial, run_trials
 
 MAX_ESTIMATED = 200
 _PROVISIONAL_K = 8
@@ -49,13 +52,14 @@ class Structure(NamedTuple):
 def _log_spectra(
     stage: str, survey: Survey, candidates: Sequence[Candidate], count: int, monitor: Monitor
 ) -> np.ndarray:
-    spectra = []
-    for number, candidate in enumerate(candidates, start=1):
-        kept = monitor.recall(f"{stage} {number}") or [eigenvalues(survey.graph(candidate))[:count]]
-        monitor.keep(f"{stage} {number}", kept, finished=True)
-        monitor.progress(stage, number, len(candidates))
-        spectra.append(kept[0])
-    return np.log(np.array(spectra) + GAP_FLOOR)
+    def analyse(graph: sparse.csr_array) -> Spectrum:
+        return Spectrum(eigenvalues(graph)[:count], np.zeros(0))
+
+    return _logs(run_trials(stage, survey, candidates, analyse, monitor))
+
+
+def _logs(trials: Sequence[Trial]) -> np.ndarray:
+    return np.log(np.array([trial.spectrum.values for trial in trials]) + GAP_FLOOR)
 
 
 def _gaussian_twin(survey: Survey, seed: int) -> Survey:
@@ -69,6 +73,7 @@ def _gaussian_twin(survey: Survey, seed: int) -> Survey:
     return Survey(views, survey.k, seed, everything=True)
 
 
+@serial_blas
 def estimate(samples: Samples, seed: int = 0, monitor: Monitor = QUIET) -> Structure:
     """Estimate k, up to a third of the samples and at most `MAX_ESTIMATED`."""
     if samples.n < _LEAST_SAMPLES:

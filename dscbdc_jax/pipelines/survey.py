@@ -1,50 +1,25 @@
-"""Build each candidate's graph on a few thousand samples, and weigh them without labels."""
+"""Fit the encoders on a few thousand samples, and build candidates' graphs from codes."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from dscbdc_jax.clustering.neighbourhoods import neighbour_graph, shared_neighbours
-from dscbdc_jax.clustering.spectral import Spectrum
 from dscbdc_jax.ops.ridge import gram, ridge_inverse, ridge_keys
 from dscbdc_jax.pipelines.candidates import Candidate, candidates_for, code_names
 from dscbdc_jax.pipelines.encodings import Encodings
 from dscbdc_jax.pipelines.layers import Code
-from dscbdc_jax.pipelines.neighbours import Best, largest_products, strongest
+from dscbdc_jax.pipelines.neighbours import largest_products, strongest
 from dscbdc_jax.pipelines.prediction import filled, join
 from dscbdc_jax.pipelines.relevance import relevance
 from dscbdc_jax.pipelines.samples import View, present
 
 DENSE_SAMPLES = 2500
-# Eigenvalues below this are as good as zero, whatever their ratio.
-GAP_FLOOR = 1e-3
 _MAX_SURVEYED = 8000
 _SAMPLES_PER_CLUSTER = 20
-_TEMPERATURE = 0.08
-
-
-class Trial(NamedTuple):
-    """A candidate's graph, and the low end of its spectrum."""
-
-    candidate: Candidate
-    graph: sparse.csr_array
-    spectrum: Spectrum
-
-
-def relative_gap(values: np.ndarray, k: int) -> float:
-    """Return how far eigenvalue k + 1 stands above eigenvalue k, from 0 to 1."""
-    if k >= len(values):
-        return 0.0
-    return float((values[k] - values[k - 1]) / (values[k] + GAP_FLOOR))
-
-
-def shares(trials: Sequence[Trial], k: int) -> np.ndarray:
-    """Weigh trials by how cleanly each falls into k parts. Class sizes play no role."""
-    gaps = np.array([relative_gap(trial.spectrum.values, k) for trial in trials])
-    return special.softmax(gaps / _TEMPERATURE)
 
 
 def build_graph(
@@ -61,22 +36,40 @@ def surveyed(n: int, k: int) -> int:
     return min(n, int(np.clip(_SAMPLES_PER_CLUSTER * k, DENSE_SAMPLES, _MAX_SURVEYED)))
 
 
-def strongest_coefficients(F: np.ndarray, ridge: float, m: int, signed: bool) -> Best:
-    """Return each sample's m largest ridge coefficients, up to a factor of its own.
+def _graphs(
+    codes: Sequence[tuple[int, float, Code]],
+    candidates: Sequence[Candidate],
+    ridge_of: Callable[[Candidate], float],
+    k: int,
+) -> Iterator[sparse.csr_array]:
+    """Yield the graphs of candidates that join the same codes.
 
-    Leaving a sample out of its own regression only scales its other coefficients. So
-    they are inner products with `ridge_keys`, which needs no n x n inverse.
+    Leaving a sample out of its own regression only scales its other coefficients, and a
+    graph scales them anew. So they are inner products with `ridge_keys`, or for wide
+    codes the entries of the inverse.
     """
-    if 2 * F.shape[1] < len(F):
-        return largest_products(F, ridge_keys(F, ridge), m, signed)
-    return strongest(-ridge_inverse(gram(F), ridge), min(m, len(F)), signed)
+    F = join([code.F for _, _, code in codes], [weight for _, weight, _ in codes])
+    G = gram(F) if 2 * F.shape[1] >= len(F) else None
+    for ridge, alike in itertools.groupby(candidates, ridge_of):
+        group = list(alike)
+        m, signed = min(max(c.neighbours for c in group) + 1, len(F)), group[0].signed
+        if G is None:
+            best = largest_products(F, ridge_keys(F, ridge), m, signed)
+        else:
+            best = strongest(-ridge_inverse(G, ridge), m, signed)
+        yield from (build_graph(candidate, *best, k) for candidate in group)
 
 
 class Source:
-    """Codes of some samples, from which each candidate's graph can be built."""
+    """Codes of some samples, from which each candidate's graph can be built.
+
+    Attributes:
+        k: The number of clusters.
+        small: Whether several graphs may be built at once.
+    """
 
     k: int
-    _last: tuple[Any, Best] | None = None
+    small: bool
 
     def code(self, v: int, name: str) -> Code:
         """Return one code of view v, with the mean code for the samples it lacks."""
@@ -94,18 +87,9 @@ class Source:
         """Return the (view, weight, code) triples that a candidate joins."""
         return [(v, w, self.code(v, name)) for v, w, name in self.recipe(candidate)]
 
-    def width(self, candidate: Candidate) -> int:
-        """Return how many coefficients to find for each sample."""
-        return candidate.neighbours + 1
-
-    def graph(self, candidate: Candidate) -> sparse.csr_array:
-        """Solve for a candidate's Z. One that differs only in its graph reuses the last."""
-        problem = self.ridge(candidate), self.width(candidate), candidate.signed
-        if self._last is None or self._last[0] != (self.recipe(candidate), problem):
-            _, weights, codes = zip(*self.parts(candidate), strict=True)
-            F = join([code.F for code in codes], weights)
-            self._last = (self.recipe(candidate), problem), strongest_coefficients(F, *problem)
-        return build_graph(candidate, *self._last[1], self.k)
+    def graphs(self, candidates: Sequence[Candidate]) -> Iterator[sparse.csr_array]:
+        """Encode now, and return the graphs of candidates that share codes, for any thread."""
+        return _graphs(self.parts(candidates[0]), candidates, self.ridge, self.k)
 
 
 class Survey(Source):
@@ -132,6 +116,7 @@ class Survey(Source):
         described = list(map(present, views))
         rare = [order[mask[order]][: 1 + size // 20] for mask in described]
         self.rows = np.unique(np.concatenate([order[:size], *rare]))
+        self.small = len(self.rows) <= 2 * DENSE_SAMPLES
         self.masks = [mask[self.rows] for mask in described]
         self.encodings = [
             Encodings(view[self.rows[mask]], k, weights)
@@ -164,7 +149,3 @@ class Survey(Source):
         names = [code_names(candidate, encodings) for encodings in self.encodings]
         weights = self.view_weights
         return [(v, weights[v] / len(own), name) for v, own in enumerate(names) for name in own]
-
-    def width(self, candidate: Candidate) -> int:
-        alike = (c.neighbours for c in self.candidates if c[:2] == candidate[:2])
-        return max([candidate.neighbours, *alike]) + 1

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from dscbdc_jax.clustering.scores import score
 from dscbdc_jax.clustering.spectral import spectrum
 from dscbdc_jax.pipelines.plans import Fit
-from dscbdc_jax.pipelines.survey import relative_gap
+from dscbdc_jax.pipelines.trials import relative_gap
 
 KMEANS_RUNS = 20
 # The refined affinity is dense and needs a full decomposition.

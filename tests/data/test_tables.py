@@ -1,7 +1,11 @@
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from dscbdc_jax.data import tables
+from dscbdc_jax.data.delimited import Text
 from dscbdc_jax.data.inputs import read_inputs, read_labels
 from dscbdc_jax.data.sources import ReadOptions
 
@@ -127,3 +131,52 @@ def test_a_file_of_labels(tmp_path, text):
     assert read_labels(tmp_path / "y.csv", ["001", "NA", "1e5"], ReadOptions()).tolist() == list(
         "xyx"
     )
+
+
+ODD_LINES = [
+    "",
+    ",,,",
+    '"a, ""b""",1,2,3',
+    '"two\nlines",1,2,3',
+    'in"ch,1,2,3',
+    " 007 , 1.5 ,+2,.3e1",
+    '#x,"1.5",2,3',
+    'x,"1,500.5",2,3',
+    "x,1_0,2,3",
+    "x,0x10,2,3",
+    "x,1e999,2,3",
+    "x,nan,2,3",
+    "x,,2,3",
+    "x,1,2",
+    "x,1,2,3,",
+    "x,1,2,3,4",
+    "x,1,2,3 # a remark",
+]
+
+
+@pytest.mark.parametrize("line", ODD_LINES)
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_plain_blocks_read_as_single_cells_do(read, monkeypatch, line, ending):
+    rows = ["id,a,b,c", *(f"s{i},{i}.5,{-i},{i % 7}e-1" for i in range(260))]
+    rows[151] = line
+
+    def outcome():
+        try:
+            inputs = read(ending.join(rows))
+        except ValueError as error:
+            return str(error)
+        return inputs.ids, inputs.views[0].tolist()
+
+    monkeypatch.setattr(tables, "_BLOCK_CELLS", 1)
+    fast = outcome()
+    monkeypatch.setattr(Text, "plain_block", lambda *_, **__: None)
+    assert fast == outcome()
+    assert len(fast[0]) >= 259 or "line 152" in fast
+
+
+def test_a_workbook_that_declares_too_few_rows(tmp_path):
+    pd.DataFrame(VALUES, list("xyz"), list("abc")).to_excel(tmp_path / "whole.xlsx")
+    with ZipFile(tmp_path / "whole.xlsx") as whole, ZipFile(tmp_path / "t.xlsx", "w") as wrong:
+        for name in whole.namelist():
+            wrong.writestr(name, whole.read(name).replace(b'ref="A1:D4"', b'ref="A1:B2"'))
+    assert read_inputs([tmp_path / "t.xlsx"]).views[0].tolist() == VALUES
