@@ -3,6 +3,7 @@
 Names load on first use, so that `dscbdc --help` does not wait for JAX.
 """
 
+import gc
 import importlib
 from typing import Any
 
@@ -30,7 +31,13 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    collecting = gc.isenabled()
+    gc.disable()  # The libraries' imports make only lasting objects, so collections are wasted.
+    try:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

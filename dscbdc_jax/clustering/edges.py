@@ -5,18 +5,32 @@ from typing import Any
 import numpy as np
 from jax import Array
 from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from dscbdc_jax.ops.supports import Edges
 
 _WIDTH = 8
+_CACHED_SAMPLES = 30_000
 HOST_WORK = 30_000_000
 # Array lengths are multiples of this, whatever the device count, so checkpoints fit any mesh.
 SHARDS = 192
 
 
-def is_small(edges: Edges, k: int) -> bool:
+def is_small(edges: Edges, k: float) -> bool:
     """Say whether NumPy would solve for k eigenvectors sooner than XLA compiles the solver."""
     return edges.columns.size * (k + _WIDTH) <= HOST_WORK
+
+
+def localised(graph: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
+    """Renumber a large symmetric graph so that neighbours lie near each other in memory.
+
+    Returns:
+        The graph, and each sample's new number.
+    """
+    if graph.shape[0] < _CACHED_SAMPLES:
+        return graph, np.arange(graph.shape[0])
+    order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+    return graph[order][:, order], np.argsort(order)
 
 
 def to_edges(graph: sparse.csr_array) -> tuple[Edges, np.ndarray]:

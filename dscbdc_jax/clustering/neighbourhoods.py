@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from dscbdc_jax.clustering.edges import localised
 from dscbdc_jax.ops.threads import in_threads
 
 _BLOCK_ROWS = 4096
@@ -27,6 +28,7 @@ def shared_neighbours(A: sparse.csr_array, power: float) -> sparse.csr_array:
     """
     if not power:
         return A * np.float32(A.shape[0] / (A.sum() or 1))
+    A, places = localised(A)
     B = normalize((A + sparse.diags_array(A.max(axis=1).toarray().ravel())).sqrt().tocsr())
     columns = B.T.tocsr()
     blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, A.shape[0], _BLOCK_ROWS))
@@ -35,7 +37,7 @@ def shared_neighbours(A: sparse.csr_array, power: float) -> sparse.csr_array:
         return (B[rows] @ columns).multiply(A[rows] > 0).power(power) * A[rows]
 
     weighted = sparse.vstack(list(in_threads(weigh, blocks)), "csr")
-    weighted = sparse.csr_array(weighted + weighted.T)
+    weighted = sparse.csr_array(weighted + weighted.T)[places][:, places]
     return weighted * np.float32(A.shape[0] / (weighted.sum() or 1))
 
 

@@ -17,11 +17,11 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import jax
-import jax.numpy as jnp
 from jax import Array, lax
 
 from dscbdc_jax.methods.descent import Info, relative_change
 from dscbdc_jax.methods.settings import Scalar
+from dscbdc_jax.ops.backends import each, namespace, repeat
 from dscbdc_jax.ops.graphs import symmetrised
 from dscbdc_jax.ops.products import exact_matmul
 from dscbdc_jax.ops.projector import (
@@ -90,10 +90,9 @@ class State(NamedTuple):
 
 def _each_view(function: Callable[..., Any], hp: Hyperparams, *arrays: Array) -> Any:
     """Call `function(*arrays, hp)` view by view, which needs one view's workspace at a time."""
-    hp = Hyperparams(
-        *(jnp.broadcast_to(jnp.asarray(x, arrays[0].dtype), len(arrays[0])) for x in hp)
-    )
-    return lax.map(lambda view: function(*view), (*arrays, hp))
+    xp = namespace(hp, arrays)
+    hp = Hyperparams(*(xp.broadcast_to(xp.asarray(x, arrays[0].dtype), len(arrays[0])) for x in hp))
+    return each(lambda view: function(*view), (*arrays, hp))
 
 
 def _expressed(Z: Array, X: Array, support: Support) -> Array:
@@ -102,24 +101,25 @@ def _expressed(Z: Array, X: Array, support: Support) -> Array:
 
 def _traces(Z: Array, W: Projector, support: Support) -> Array:
     """Return each view's Tr(FᵀLF)."""
-    return jnp.sum(jnp.abs(Z) * jnp.maximum(W.distances(support), 0)[None], axis=(1, 2)) / 2
+    return (abs(Z) * W.distances(support).clip(0)[None]).sum(axis=(1, 2)) / 2
 
 
 def update_alpha(Z: Array, W: Projector, problem: Problem, hp: Hyperparams) -> Array:
     """Return the weights under which the traces bound their roots from above."""
-    return 0.5 * lax.rsqrt(_traces(Z, W, problem.support) + hp.eps + 1e-12)
+    return 0.5 * (_traces(Z, W, problem.support) + hp.eps + 1e-12) ** -0.5
 
 
 def loss(state: State, problem: Problem, hp: Hyperparams) -> Array:
     """Return the objective (Eq. A9)."""
+    xp = namespace(state, problem, hp)
 
     def view(Z: Array, E: Array, X: Array, hp: Hyperparams) -> Array:
-        value = hp.lambda4 * jnp.sum((X - _expressed(Z, X, problem.support) - E) ** 2)
-        value += jnp.sum(hp.lambda3 * Z**2 + hp.lambda2 * jnp.abs(Z))
-        return value + hp.lambda1 * jnp.linalg.norm(E, axis=1).sum()
+        value = hp.lambda4 * xp.sum((X - _expressed(Z, X, problem.support) - E) ** 2)
+        value += xp.sum(hp.lambda3 * Z**2 + hp.lambda2 * xp.abs(Z))
+        return value + hp.lambda1 * xp.linalg.norm(E, axis=1).sum()
 
-    roots = jnp.sqrt(_traces(state.Z, state.W, problem.support) + hp.eps + 1e-12)
-    return jnp.sum(_each_view(view, hp, state.Z, state.E, problem.X) + roots)
+    roots = xp.sqrt(_traces(state.Z, state.W, problem.support) + hp.eps + 1e-12)
+    return xp.sum(_each_view(view, hp, state.Z, state.E, problem.X) + roots)
 
 
 @jax.jit
@@ -143,13 +143,14 @@ def fista(
     The samples' problems are separate, so each has its own step size, and refuses
     a step on its own. The work is on Zᵀ, whose row j expresses sample j.
     """
+    xp = namespace(Z, X, target, l1, hp, support)
 
     def per_pair(x: Array) -> Array:
         return support.ends(x)[0]
 
     def cost(A: Array, R: Array) -> Array:
-        return hp.lambda4 * jnp.sum(R**2, axis=1) + support.degree(
-            hp.lambda3 * A**2 + l1 * jnp.abs(A)
+        return hp.lambda4 * xp.sum(R**2, axis=1) + support.degree(
+            hp.lambda3 * A**2 + l1 * xp.abs(A)
         )
 
     def advance(_: int, carry: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -159,32 +160,30 @@ def fista(
         B = support.off_diagonal(soft_threshold(moved, rate * l1)) / (1 + 2 * rate * hp.lambda3)
         S = target - support.apply(B, X)
         new_value = cost(B, S)
-        seen = jnp.sum((S - R_ahead) ** 2, axis=1) / (support.degree((B - ahead) ** 2) + 1e-20)
-        curvature = jnp.clip(jnp.maximum(0.9 * curvature, 1.2 * seen), 1e-6, 1.2 * bound)
+        seen = xp.sum((S - R_ahead) ** 2, axis=1) / (support.degree((B - ahead) ** 2) + 1e-20)
+        curvature = xp.clip(xp.maximum(0.9 * curvature, 1.2 * seen), 1e-6, 1.2 * bound)
         better = new_value <= value
-        next_t = jnp.where(better, (1 + jnp.sqrt(1 + 4 * t**2)) / 2, 1)
-        momentum = jnp.where(better, (t - 1) / next_t, 0)
-        B, S = jnp.where(per_pair(better), B, A), jnp.where(better[:, None], S, R)
+        next_t = xp.where(better, (1 + xp.sqrt(1 + 4 * t**2)) / 2, 1)
+        momentum = xp.where(better, (t - 1) / next_t, 0)
+        B, S = xp.where(per_pair(better), B, A), xp.where(better[:, None], S, R)
         ahead, R_ahead = B + per_pair(momentum) * (B - A), S + momentum[:, None] * (S - R)
-        return B, S, jnp.minimum(new_value, value), ahead, R_ahead, next_t, curvature
+        return B, S, xp.minimum(new_value, value), ahead, R_ahead, next_t, curvature
 
-    A, lengths = support.transpose(Z), jnp.sum(X**2, axis=1)
-    bound = (
-        support.degree(support.off_diagonal(support.ends(lengths)[1] + jnp.zeros_like(A))) + 1e-6
-    )
+    A, lengths = support.transpose(Z), xp.sum(X**2, axis=1)
+    bound = support.degree(support.off_diagonal(support.ends(lengths)[1] + xp.zeros_like(A))) + 1e-6
     R = target - support.apply(A, X)
     # The curvature along Z itself is a fair first guess; each step then corrects it.
-    guess = jnp.sum((target - R) ** 2, axis=1) / (support.degree(A**2) + 1e-20)
-    start = (
+    guess = xp.sum((target - R) ** 2, axis=1) / (support.degree(A**2) + 1e-20)
+    start: Any = (
         A,
         R,
         cost(A, R),
         A,
         R,
-        jnp.ones_like(bound),
-        jnp.clip(1.2 * guess, lengths + 1e-6, bound),
+        xp.ones_like(bound),
+        xp.clip(1.2 * guess, lengths + 1e-6, bound),
     )
-    return support.transpose(lax.fori_loop(0, steps, advance, start)[0])
+    return support.transpose(repeat(steps, advance, start, xp)[0])
 
 
 def update_Z(state: State, problem: Problem, hp: Hyperparams, config: Config) -> Array:
@@ -192,7 +191,7 @@ def update_Z(state: State, problem: Problem, hp: Hyperparams, config: Config) ->
     support = problem.support
     if config.solver == "rows" and not isinstance(support, Dense):
         raise ValueError("solver='rows' needs all pairs. Use solver='fista'.")
-    P = jnp.maximum(state.W.distances(support), 0)
+    P = state.W.distances(support).clip(0)
 
     def view(Z: Array, E: Array, X: Array, alpha: Array, hp: Hyperparams) -> Array:
         l1 = hp.lambda2 + alpha * P / 2
@@ -219,7 +218,7 @@ def update_E(Z: Array, problem: Problem, hp: Hyperparams) -> Array:
 def update_F(Z: Array, alpha: Array, W: Projector, problem: Problem, config: Config) -> Projector:
     """Minimise the weighted traces over F (Theorem 2)."""
     support = problem.support
-    A = symmetrised(jnp.sum(alpha[:, None, None] * jnp.abs(Z), axis=0), support)
+    A = symmetrised((alpha[:, None, None] * abs(Z)).sum(axis=0), support)
     if config.eigensolver == "eigh":
         return exact_projector(A, config.n_clusters)
     return warm_projector(A, config.n_clusters, W, support, problem.X.any(axis=(0, 2)))[0]
@@ -228,18 +227,18 @@ def update_F(Z: Array, alpha: Array, W: Projector, problem: Problem, config: Con
 @functools.partial(jax.jit, static_argnames="config")
 def init(problem: Problem, hp: Hyperparams, config: Config) -> State:
     """Start from the ridge solution, E = 0, and the F of evenly weighted views."""
-    X, support = problem
+    (X, support), xp = problem, namespace(problem, hp)
 
     def view(X: Array, hp: Hyperparams) -> Array:
         if isinstance(support, Dense):
             return ridge_codes(gram(X), hp.lambda3 / (hp.lambda4 + 1e-12))
-        zeros = jnp.zeros_like(support.inner(X[:, :1], X[:, :1]))
+        zeros = xp.zeros_like(support.inner(X[:, :1], X[:, :1]))
         return fista(zeros, X, X, zeros, hp, support, 2 * config.inner_steps)
 
-    n, alpha = X.shape[1], jnp.ones(len(X), X.dtype)
+    n, alpha = X.shape[1], xp.ones(len(X), X.dtype)
     width = block_width(n, config.n_clusters, config.eigensolver == "eigh")
-    Z, W = _each_view(view, hp, X), partition_projector(jnp.arange(n), width, X.dtype)
-    return State(Z, jnp.zeros_like(X), update_F(Z, alpha, W, problem, config), alpha)
+    Z, W = _each_view(view, hp, X), partition_projector(xp.arange(n), width, X.dtype)
+    return State(Z, xp.zeros_like(X), update_F(Z, alpha, W, problem, config), alpha)
 
 
 @functools.partial(jax.jit, static_argnames="config")

@@ -19,7 +19,7 @@ from jax import Array
 from dscbdc_jax.methods import blocks
 from dscbdc_jax.methods.descent import Info, descend, relative_change
 from dscbdc_jax.methods.settings import Config, Hyperparams
-from dscbdc_jax.ops.backends import jit_on_device, namespace
+from dscbdc_jax.ops.backends import namespace
 from dscbdc_jax.ops.projections import clip_template, project_D
 from dscbdc_jax.ops.projector import Projector, warm_projector
 from dscbdc_jax.ops.supports import Support
@@ -66,7 +66,7 @@ def pair_weights(weights: Array, problem: Problem) -> Array:
     return w / w.sum(axis=0, keepdims=True)
 
 
-@jit_on_device()
+@jax.jit
 def contributions(state: State, problem: Problem) -> Array:
     """Return each view's part of the fused coefficients, which are the sum of these."""
     return pair_weights(state.weights, problem) * state.Z
@@ -107,7 +107,7 @@ def update_weights(C: Array, problem: Problem) -> Array:
     return weights / weights.sum()
 
 
-@jit_on_device("config")
+@functools.partial(jax.jit, static_argnames="config")
 def init(problem: Problem, W: Projector, P: Array, hp: Hyperparams, config: Config) -> State:
     """Start from D = d_min, with the C and then the Z that are best for it.
 
@@ -136,7 +136,7 @@ def _finish(
     return new, Info(loss(new, problem, hp), change)
 
 
-@jit_on_device("config")
+@functools.partial(jax.jit, static_argnames="config")
 def step(state: State, problem: Problem, hp: Hyperparams, config: Config) -> tuple[State, Info]:
     """Update D and C in closed form, then W, the view weights and Z."""
     D = blocks.solve_D(state.Z, state.C[None], hp)

@@ -1,12 +1,13 @@
 """One formula for two kinds of array.
 
-Compiling the `auto` preset's alternation takes seconds, and running it on a few
+Compiling an alternation takes seconds, and running it on a few
 thousand samples a fraction of one. So its formulas take their functions from their
 arguments: NumPy arrays are computed at once on the host, and JAX arrays are traced,
 compiled and may be sharded. This module holds what the two spell differently.
 """
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,7 +15,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from scipy import sparse
+from scipy import linalg, sparse
+
+from dscbdc_jax.ops.threads import in_threads
 
 T = TypeVar("T")
 
@@ -29,23 +32,19 @@ def namespace(*trees: Any) -> Any:
     return np if on_host(*trees) else jnp
 
 
-def jit_on_device(*static: str) -> Callable[[Callable[..., T]], Callable[..., T]]:
-    """Like `jax.jit` with these static arguments, except that NumPy arrays compile nothing."""
+@functools.cache
+def either_way(compiled: Any) -> Callable[..., Any]:
+    """Return a version of a jitted function that compiles nothing if all arrays are NumPy's."""
 
-    def decorate(function: Callable[..., T]) -> Callable[..., T]:
-        compiled = jax.jit(function, static_argnames=static)
+    @functools.wraps(compiled.__wrapped__)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not on_host(args, kwargs):
+            return compiled(*args, **kwargs)
+        # As in compiled code, a value that is not finite is for the caller to find.
+        with np.errstate(all="ignore"):
+            return compiled.__wrapped__(*args, **kwargs)
 
-        @functools.wraps(function)
-        def call(*args: Any, **kwargs: Any) -> T:
-            if not on_host(args, kwargs):
-                return compiled(*args, **kwargs)
-            # As in compiled code, a value that is not finite is for the caller to find.
-            with np.errstate(all="ignore"):
-                return function(*args, **kwargs)
-
-        return call
-
-    return decorate
+    return call
 
 
 def while_loop(going: Callable[[T], Any], body: Callable[[T], T], carry: T, xp: Any) -> T:
@@ -97,3 +96,20 @@ def eigh(A: Any) -> tuple[Any, Any]:
     if on_host(A) and not np.isfinite(A).all():
         return A[0] * np.nan, A * np.nan
     return namespace(A).linalg.eigh(A)
+
+
+def orthonormalised(V: Any) -> Any:
+    """Return the Q of V's thin QR decomposition. NumPy's own would work in float64."""
+    if on_host(V):
+        return linalg.qr(V, mode="economic", check_finite=False)[0]
+    return jnp.linalg.qr(V)[0]
+
+
+def each(function: Callable[[Any], T], stacked: Any) -> T:
+    """`lax.map`, which on the host runs in threads."""
+    if not on_host(stacked):
+        return lax.map(function, stacked)
+    count = len(jax.tree.leaves(stacked)[0])
+    items = (jax.tree.map(operator.itemgetter(i), stacked) for i in range(count))
+    results = in_threads(np.errstate(all="ignore")(function), items)
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *results)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from dscbdc_jax.ops.backends import eigh, namespace, repeat, while_loop
+from dscbdc_jax.ops.backends import eigh, namespace, orthonormalised, repeat, while_loop
 from dscbdc_jax.ops.products import exact_matmul
 
 Operator = Callable[[Array], Array]
@@ -45,6 +45,7 @@ def lowest_eigenpairs(
     tol: float,
     max_rounds: int,
     max_degree: int,
+    importance: Callable[[Array], ArrayLike] = lambda _: 1,
 ) -> Eigenpairs:
     """Improve a block until its lowest `wanted` vectors are eigenvectors.
 
@@ -56,6 +57,7 @@ def lowest_eigenpairs(
         tol: Stop once each wanted residual norm is below this share of `bound`.
         max_rounds: Stop after this many filters in any case.
         max_degree: Most products in one filter.
+        importance: Gives, from the values, a factor for each residual.
     """
     xp = namespace(start, bound, wanted)
     is_wanted = xp.arange(start.shape[1]) < wanted
@@ -73,12 +75,14 @@ def lowest_eigenpairs(
 
     def improve(carry: tuple[Array, Eigenpairs]) -> tuple[Array, Eigenpairs]:
         rounds, (values, V, _) = carry
-        Q = xp.linalg.qr(filtered(V, values))[0]
+        Q = orthonormalised(filtered(V, values))
         AQ = operator(Q)
         values, rotation = eigh(exact_matmul(Q.T, AQ))
         V = exact_matmul(Q, rotation)
         errors = xp.linalg.norm(exact_matmul(AQ, rotation) - V * values[None, :], axis=0)
-        return rounds + 1, Eigenpairs(values, V, xp.max(errors * is_wanted) / bound)
+        return rounds + 1, Eigenpairs(
+            values, V, xp.max(errors * is_wanted * importance(values)) / bound
+        )
 
     guess = xp.sort(xp.sum(start * operator(start), axis=0) / xp.sum(start**2, axis=0))
     unsolved = xp.where(is_wanted[0], xp.inf, 0).astype(start.dtype)

@@ -1,6 +1,5 @@
 """Graphs with symmetric weights A: Laplacians, connected components and Gaussian weights."""
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -10,7 +9,7 @@ from dscbdc_jax.ops.supports import DENSE, Support
 
 def symmetrised(Z: Array, support: Support = DENSE) -> Array:
     """Return (|Z| + |Zᵀ|) / 2."""
-    return (jnp.abs(Z) + jnp.abs(support.transpose(Z))) / 2
+    return (abs(Z) + abs(support.transpose(Z))) / 2
 
 
 def laplacian(A: Array) -> Array:

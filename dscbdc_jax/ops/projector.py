@@ -51,13 +51,16 @@ def block_width(n: int, k: int, exact: bool) -> int:
     return n if exact else min(n, k + _SPARE_VECTORS)
 
 
+def _inverse_sizes(blocks: Array, dtype: jnp.dtype) -> Array:
+    n = len(blocks)
+    return 1 / segment_sum(namespace(blocks).ones(n, dtype), blocks, n)[blocks]
+
+
 def partition_projector(blocks: Array, width: int, dtype: jnp.dtype) -> Projector:
     """Project onto the indicators of a partition. One block for each sample gives W = I."""
-    n = blocks.shape[0]
-    level = 1 / jnp.bincount(blocks, length=n)[blocks].astype(dtype)
-    return Projector(
-        scrambled_block(n, width, dtype), jnp.zeros(width, dtype), blocks.astype(jnp.int32), level
-    )
+    xp, n = namespace(blocks), blocks.shape[0]
+    vectors, level = scrambled_block(n, width, dtype, xp), _inverse_sizes(blocks, dtype)
+    return Projector(vectors, xp.zeros(width, dtype), blocks.astype(xp.int32), level)
 
 
 def _shares(values: Array, trace: Array | int, bound: Array) -> tuple[Array, Array]:
@@ -101,7 +104,7 @@ def warm_projector(
     blocks = components(A, n, support)
     mask = xp.ones(n, bool) if mask is None else mask
     count = xp.maximum(xp.sum(mask & (blocks == xp.arange(n))), 1)
-    inverse_size = 1 / segment_sum(xp.ones(n, A.dtype), blocks, n)[blocks]
+    inverse_size = _inverse_sizes(blocks, A.dtype)
     degree = support.degree(A)
     bound = xp.maximum(2 * degree.max(), xp.finfo(A.dtype).eps)
     wanted = k - count

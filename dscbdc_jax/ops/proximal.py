@@ -4,23 +4,24 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from dscbdc_jax.ops.backends import namespace
 from dscbdc_jax.ops.products import exact_matmul
 
 _NEWTON_STEPS = 12
 
 
 def _shrinkage(size: Array, t: ArrayLike) -> Array:
-    return jnp.maximum(size - t, 0) / jnp.where(size > 0, size, 1)
+    return (size - t).clip(0) / namespace(size).where(size > 0, size, 1)
 
 
 def soft_threshold(X: Array, t: ArrayLike) -> Array:
     """The penalty is Σ |Y_ij|; t may differ by entry."""
-    return X - jnp.clip(X, -jnp.asarray(t), t)
+    return X - namespace(X, t).clip(X, -1 * t, t)
 
 
 def shrink_rows(X: Array, t: ArrayLike) -> Array:
     """The penalty is the sum of the rows' lengths."""
-    return X * _shrinkage(jnp.linalg.norm(X, axis=1, keepdims=True), t)
+    return X * _shrinkage(namespace(X).linalg.norm(X, axis=1, keepdims=True), t)
 
 
 def shrink_scaled_rows(X: Array, scales: Array, t: ArrayLike) -> Array:

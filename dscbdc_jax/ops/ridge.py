@@ -2,24 +2,27 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import cho_factor, cho_solve
 from jax.typing import ArrayLike
 from scipy.linalg import get_lapack_funcs
 
-from dscbdc_jax.ops.backends import jit_on_device, namespace
+from dscbdc_jax.ops.backends import either_way, namespace
 from dscbdc_jax.ops.products import exact_matmul
 from dscbdc_jax.ops.supports import DENSE
 
 
-@jit_on_device()
+@either_way
+@jax.jit
 def gram(F: Any) -> Any:
     """Return the inner products of F's rows."""
     return exact_matmul(F, F.T)
 
 
-@jit_on_device()
+@either_way
+@jax.jit
 def ridge_inverse(G: Any, ridge: ArrayLike) -> Any:
     """Return (G + ridge I)⁻¹. A ridge below G's rounding error is raised to it."""
     xp = namespace(G, ridge)
@@ -34,14 +37,16 @@ def ridge_inverse(G: Any, ridge: ArrayLike) -> Any:
     return eye * np.nan if failed else upper + upper.T - upper.T * eye
 
 
-@jit_on_device()
+@either_way
+@jax.jit
 def ridge_codes(G: Any, ridge: ArrayLike) -> Any:
     """Minimise ‖F - ZᵀF‖² + ridge ‖Z‖² over Z with a zero diagonal, given G = FFᵀ."""
     P = ridge_inverse(G, ridge)
     return DENSE.off_diagonal(-P / P.diagonal()[None, :])
 
 
-@jit_on_device()
+@either_way
+@jax.jit
 def ridge_keys(F: Any, ridge: ArrayLike) -> Any:
     """Return K such that K f is the ridge code of any sample f over the rows of F."""
     if F.shape[0] <= F.shape[1]:

@@ -8,13 +8,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 
 from dscbdc_jax.clustering.edges import is_small, to_graph
+from dscbdc_jax.clustering.neighbourhoods import edge_distances
 from dscbdc_jax.methods import multiview
 from dscbdc_jax.methods.settings import Config, Hyperparams
-from dscbdc_jax.ops.backends import on_host
+from dscbdc_jax.ops.backends import either_way, on_host
 from dscbdc_jax.pipelines import consensus, sharding
 from dscbdc_jax.pipelines.limits import MAX_SAMPLES, MAX_VIEWS, neighbours_bytes
 from dscbdc_jax.pipelines.plans import Job, Outcome, Plan, Settings, Setup, Stage
@@ -23,6 +23,9 @@ from dscbdc_jax.pipelines.selection import Options, Selection, selection_stage
 
 # At the default weights, the first C keeps 1 - 2 x distance of each edge.
 _FIRST_CUT = 2.0
+# In a larger cluster few edges are strays. Those that leave it are real overlap, and
+# cutting them hardens an arbitrary border. So the factor on alpha4 stops growing here.
+_LARGE_CLUSTER = 200
 
 # alpha4 is multiplied by n / k, so that alpha4 / alpha2 is the weakest edge that survives
 # between two clusters, in units of a sample's strongest edge.
@@ -38,7 +41,9 @@ def _presence(job: Job, n: int) -> np.ndarray:
 def _pose(job: Job, before: Setup, compiled: bool) -> Setup:
     selection: Selection = before.context
     best, prior = selection.trials[0], selection.survey.view_weights
-    graph, distances = consensus.blend(selection.trials, selection.shares, job.k)
+    graph = consensus.blend(selection.trials, selection.shares)
+    embeddings = (trial.spectrum.vectors[:, : job.k] for trial in selection.trials)
+    distances = selection.shares @ np.array([edge_distances(graph, U) for U in embeddings])
     values = [graph.data]
     if len(prior) > 1:
         codes = selection.view_codes(best.candidate, job.samples.views)
@@ -52,9 +57,9 @@ def _pose(job: Job, before: Setup, compiled: bool) -> Setup:
     # Between two of k even clusters, P is 2k / n.
     P = stacked[-1] * np.float32(2 * job.k / job.samples.n * _FIRST_CUT / default_cut)
     posed = (W, P.astype(np.float32)), problem
-    if compiled or jax.device_count() > 1 or not is_small(edges, job.k):
-        posed = sharding.by_sample(posed)
-    return Setup(*posed, context=selection)
+    small = is_small(edges, job.k) and not compiled
+    first, problem = sharding.by_sample(posed, small)
+    return Setup(first, problem, context=selection)
 
 
 def outcome(
@@ -80,7 +85,7 @@ def outcome(
 
 
 def _finish(job: Job, last: Setup) -> Outcome:
-    parts = multiview.contributions(last.state, last.data)
+    parts = either_way(multiview.contributions)(last.state, last.data)
     return outcome(job, last.context, last.data.support, parts, last.state.C)
 
 
@@ -106,13 +111,13 @@ def auto_plan(options: Options = Options()) -> Plan:
 
     def start(job: Job, before: Setup) -> Setup:
         hp, config = Hyperparams(**job.settings), Config(job.k)
-        hp = hp._replace(alpha4=hp.alpha4 * job.samples.n / job.k)
-        state = multiview.init(before.data, *before.state, hp, config)
+        hp = hp._replace(alpha4=hp.alpha4 * min(job.samples.n / job.k, _LARGE_CLUSTER))
+        state = either_way(multiview.init)(before.data, *before.state, hp, config)
         state = multiview.with_optimizer(state, hp, config) if learned else state
-        state = state if on_host(state) else sharding.by_sample(state)
+        state = sharding.by_sample(state, on_host(state))
         return Setup(state, before.data, hp, (config,), before.context)
 
-    step, steps = (multiview.gradient_step, 30) if learned else (multiview.step, 2)
+    step, steps = (multiview.gradient_step, 30) if learned else (either_way(multiview.step), 2)
     steps = steps if options.block_steps is None else options.block_steps
     stages = (
         selection_stage(options),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dscbdc_jax.clustering.edges import SHARDS, to_edges
-from dscbdc_jax.clustering.neighbourhoods import edge_distances, edge_products
+from dscbdc_jax.clustering.neighbourhoods import edge_products
 from dscbdc_jax.ops.projector import Projector, block_width
 from dscbdc_jax.ops.ridge import ridge_keys
 from dscbdc_jax.ops.supports import Edges
@@ -25,19 +25,11 @@ def _balanced(graph: sparse.csr_array) -> sparse.csr_array:
     return graph.tocsr()
 
 
-def blend(
-    trials: Sequence[Trial], shares: np.ndarray, k: int
-) -> tuple[sparse.csr_array, np.ndarray]:
-    """Average the trials.
-
-    Returns:
-        A graph whose samples' strongest edges average 1, and for each stored edge how
-        far apart the trials place its ends: 0 in one cluster, 1 in two.
-    """
-    graph = _balanced(sum(trial.graph * share for trial, share in zip(trials, shares, strict=True)))
-    graph = (graph / (graph.max(axis=1).mean() or 1)).astype(np.float32).sorted_indices()
-    distances = [edge_distances(graph, trial.spectrum.vectors[:, :k]) for trial in trials]
-    return graph, shares @ np.array(distances)
+def blend(trials: Sequence[Trial], shares: np.ndarray) -> sparse.csr_array:
+    """Average the trials, into a graph whose samples' strongest edges average 1."""
+    pairs = zip(trials, shares.astype(np.float32), strict=True)
+    graph = _balanced(sum(trial.graph * share for trial, share in pairs))
+    return (graph / (graph.max(axis=1).mean() or 1)).astype(np.float32).sorted_indices()
 
 
 def split_by_view(

@@ -12,6 +12,7 @@ from jax import Array
 
 from dscbdc_jax.methods.descent import Info
 from dscbdc_jax.ops.backends import namespace, on_host, while_loop
+from dscbdc_jax.ops.threads import serial_blas
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.sharding import gathered
 
@@ -140,7 +141,9 @@ def run(
         state = jax.tree.map(_placed_like, state, stored)
     done, count = sum(len(log[0]) for log in logs), 2
     chunk: Any = functools.partial(_chunk, step, static, float(tol))
-    if not on_host(state, args):
+    if on_host(state, args):
+        chunk = serial_blas(chunk)
+    else:
         chunk = _compiled_chunk.lower(*chunk.args, state, args, 1, alive).compile()
     while alive.any() and done < steps:
         start = time.perf_counter()

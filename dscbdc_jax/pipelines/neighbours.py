@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _indexed(queries: np.ndarray, keys: np.ndarray, m: int, signed: bool) -> Bes
     import faiss  # Only large inputs should pay for this import.
 
     d, lists = keys.shape[1], int(np.clip(len(keys) // _KEYS_PER_LIST, 1, _MOST_LISTS))
-    index = faiss.IndexIVFFlat(faiss.IndexFlatIP(d), d, lists, faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.IndexIVFFlat(faiss.IndexFlatIP(d), d, lists, faiss.METRIC_INNER_PRODUCT)
     index.cp.spherical, index.cp.niter, index.cp.min_points_per_centroid = True, 6, 1
     index.cp.max_points_per_centroid, index.nprobe = 20, min(_PROBES, lists)
     index.train(keys)
@@ -62,7 +63,8 @@ def _indexed(queries: np.ndarray, keys: np.ndarray, m: int, signed: bool) -> Bes
     def either_sign(block: np.ndarray) -> Best:
         # A point and its negative lie in the same subspace.
         found = [search(block), search(-block)] if signed else [search(block)]
-        return _best_of(*map(np.hstack, zip(*found, strict=True)), m)  # type: ignore[call-arg]
+        columns, values = map(np.hstack, zip(*found, strict=True))
+        return _best_of(columns, values, m)
 
     return _in_blocks(either_sign, queries, _BLOCK_QUERIES)
 

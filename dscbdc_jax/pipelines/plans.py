@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dscbdc_jax.clustering.affinity import Refinement, plain_affinity, refined_affinity
-from dscbdc_jax.clustering.spectral import Graph, assign, embed
+from dscbdc_jax.clustering.assignment import assign
+from dscbdc_jax.clustering.spectral import Graph, embed
 from dscbdc_jax.pipelines import driver, limits
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.samples import Samples

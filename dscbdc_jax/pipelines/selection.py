@@ -14,7 +14,7 @@ from dscbdc_jax.methods.settings import Hyperparams
 from dscbdc_jax.networks.filters import FilterEncoder, GainEncoder
 from dscbdc_jax.ops.threads import serial_blas
 from dscbdc_jax.pipelines import consensus, driver
-from dscbdc_jax.pipelines.candidates import Candidate
+from dscbdc_jax.pipelines.candidates import VIEWS, Candidate
 from dscbdc_jax.pipelines.encodings import COARSE, is_image
 from dscbdc_jax.pipelines.monitor import Monitor
 from dscbdc_jax.pipelines.plans import Job, Setup, Stage
@@ -93,7 +93,9 @@ def _trials(
     stage: str, source: Source, candidates: Sequence[Candidate], monitor: Monitor
 ) -> list[Trial]:
     def settled(trials: list[Trial]) -> bool:
-        return relative_gap(trials[-1].spectrum.values, source.k) >= DECISIVE_GAP
+        # Among views, the winner also decides how well a sample that lacks one is predicted.
+        decisive = relative_gap(trials[-1].spectrum.values, source.k) >= DECISIVE_GAP
+        return decisive and trials[-1].candidate not in VIEWS
 
     analyse = functools.partial(spectrum, count=source.k + 1)
     return run_trials(stage, source, candidates, analyse, monitor, settled)
@@ -110,7 +112,7 @@ def _trained(
     survey: Survey, trials: list[Trial], steps: int, monitor: Monitor
 ) -> list[dict[str, Any]]:
     """Train each view's filters or column gains on the blend of the trials."""
-    graph, _ = consensus.blend(*_best(trials, survey.k, _MOST_BLENDED[Survey]), survey.k)
+    graph = consensus.blend(*_best(trials, survey.k, _MOST_BLENDED[Survey]))
     hp, trained = Hyperparams(learning_rate=_ENCODER_RATE), []
     for v, (encodings, mask) in enumerate(
         zip(survey.encodings, survey.masks, strict=True), start=1

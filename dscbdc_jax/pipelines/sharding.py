@@ -38,8 +38,13 @@ def by_member(tree: Any) -> Any:
     return _place(tree, lambda _: 0)
 
 
-def by_sample(tree: Any) -> Any:
-    """Split each array along its axis of samples or edges, which padding has made divisible."""
+def by_sample(tree: Any, small: bool = False) -> Any:
+    """Split each array along its axis of samples or edges, which padding has made divisible.
+
+    With only one device, a `small` problem stays in NumPy, where nothing is compiled.
+    """
+    if small and jax.device_count() == 1:
+        return tree
     count = max(m for m in range(1, jax.device_count() + 1) if SHARDS % m == 0)
     if count < jax.device_count() and jax.process_count() > 1:
         raise ValueError(f"Across hosts, the device count must divide {SHARDS}; use {count}.")

@@ -3,11 +3,12 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from dscbdc_jax.clustering.edges import is_small
 from dscbdc_jax.methods import camvsc
+from dscbdc_jax.ops.backends import each, either_way, on_host
 from dscbdc_jax.pipelines import auto, consensus, sharding
 from dscbdc_jax.pipelines.candidates import VIEWS
 from dscbdc_jax.pipelines.encodings import principal_axes
@@ -16,12 +17,14 @@ from dscbdc_jax.pipelines.prediction import join
 from dscbdc_jax.pipelines.selection import Options, Selection, selection_stage
 
 _WIDTH = 96
+# What a column of one view costs in a fit, against an eigenvector.
+_PRODUCT_COST = 0.1
 _STEPS, _TOL = 10, 2e-2
 
 
 def _pose(job: Job, before: Setup) -> Setup:
     selection: Selection = before.context
-    graph, _ = consensus.blend(selection.trials, selection.shares, job.k)
+    graph = consensus.blend(selection.trials, selection.shares)
     edges, _ = consensus.lay_out(graph, [graph.data])
     best = selection.trials[0].candidate
     # The model is linear, so it takes linear codes even where a kernel found the best neighbours.
@@ -34,16 +37,19 @@ def _pose(job: Job, before: Setup) -> Setup:
         if F.shape[1] > width:
             F = join([principal_axes(F[selection.survey.rows], width, centre=False)(F)], [1.0])
         padded[: len(F), : F.shape[1]] = F
-    return Setup(data=sharding.by_sample(camvsc.Problem(X, edges)), context=selection)  # type: ignore[arg-type]
+    problem = camvsc.Problem(X, edges)  # type: ignore[arg-type]
+    small = is_small(edges, job.k + _PRODUCT_COST * len(X) * width)
+    return Setup(data=sharding.by_sample(problem, small), context=selection)
 
 
+@either_way
 @jax.jit
 def _contributions(Z: Array, prior: Array, support: Any) -> Array:
     """Weigh the views' positive coefficients, so that each sample's sum to 1.
 
     The paper's alpha rewards a view for a small Z, so noise would lead by it.
     """
-    parts = prior[:, None, None] * jax.vmap(support.transpose)(Z)
+    parts = prior[:, None, None] * each(support.transpose, Z)
     return parts / (support.ends(support.degree(parts.sum(axis=0)))[0][None] + 1e-12)
 
 
@@ -51,7 +57,7 @@ def _finish(job: Job, last: Setup) -> Outcome:
     selection, support, Z = last.context, last.data.support, last.state.Z
     if not Z.any():
         raise ValueError("Every coefficient is zero. Lower lambda2, or raise lambda4.")
-    Z = jnp.abs(Z) if selection.trials[0].candidate.signed else jnp.maximum(Z, 0)
+    Z = abs(Z) if selection.trials[0].candidate.signed else Z.clip(0)
     parts = _contributions(Z, selection.survey.view_weights.astype("f4"), support)
     return auto.outcome(job, selection, support, parts)
 
@@ -64,7 +70,9 @@ def camvsc_plan(options: Options = Options(), steps: int | None = None) -> Plan:
         for name, value in job.settings.items():
             if np.shape(value) not in ((), (len(job.samples.views),)):
                 raise ValueError(f"{name} must be one number, or one for each view.")
-        state = sharding.by_sample(camvsc.init(before.data, hp, config))
+        state = sharding.by_sample(
+            either_way(camvsc.init)(before.data, hp, config), on_host(before.data)
+        )
         return Setup(state, before.data, hp, (config,), before.context)
 
     settings = camvsc.Hyperparams()._asdict()
@@ -72,7 +80,12 @@ def camvsc_plan(options: Options = Options(), steps: int | None = None) -> Plan:
         selection_stage(options),
         Stage("support", (), _pose),
         Stage(
-            "solver", tuple(settings), start, camvsc.step, _STEPS if steps is None else steps, _TOL
+            "solver",
+            tuple(settings),
+            start,
+            either_way(camvsc.step),
+            _STEPS if steps is None else steps,
+            _TOL,
         ),
     )
     # Its graph is not sharpened, so eigenvectors past k would blur the clusters.

@@ -20,7 +20,7 @@ from dscbdc_jax.runs.workspace import Workspace
 class Watch(Workspace):
     share = None
     def keep(self, stage, arrays, finished):
-        if stage == "fine-tuning":
+        if stage == "fine-tuning" and jax.device_count() > 1:
             state = arrays[4:]
             own = sum(x.addressable_shards[0].data.nbytes for x in state)
             self.share = own / sum(x.nbytes for x in state)
