@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+from dscbdc_jax.clustering import edges, spectral
 from dscbdc_jax.runs.process import prepare_jax
 
 hypothesis.settings.register_profile(
@@ -29,6 +30,14 @@ def compilation_cache(tmp_path_factory):
 def float64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """Send even tiny graphs down the path that large ones take."""
+    monkeypatch.setattr(edges, "HOST_WORK", 0)
+    monkeypatch.setattr(edges, "_CACHED_SAMPLES", 0)
+    monkeypatch.setattr(spectral, "_HOST_SAMPLES", 0)
 
 
 @pytest.fixture

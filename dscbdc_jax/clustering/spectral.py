@@ -1,14 +1,13 @@
 """Normalised spectral clustering (Ng, Jordan and Weiss 2001), for dense and sparse graphs."""
 
 import functools
-import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
 import scipy.linalg
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from dscbdc_jax.clustering.assignment import assign
 from dscbdc_jax.clustering.edges import is_small, localised, to_edges
@@ -19,8 +18,11 @@ from dscbdc_jax.ops.threads import serial_blas
 
 Graph: TypeAlias = np.ndarray | sparse.csr_array
 # Up to these sizes a direct decomposition takes less time than the block solver.
-_DIRECT_SPARSE, _DIRECT_DENSE = 700, 2700
+_DIRECT_SPARSE, _DIRECT_VALUES, _DIRECT_DENSE = 700, 1700, 2700
+# A smaller graph needs so few products that compiling them never pays.
+_HOST_SAMPLES = 5000
 _SPARE_VECTORS = 10
+_RELATIVE_SLACK = 200
 _ZERO = 1e-5
 
 
@@ -43,73 +45,75 @@ def _laplacian(graph: Any) -> np.ndarray:
     return np.eye(len(A), dtype=np.float32) - _normalised(np.asarray(A, np.float32), DENSE)
 
 
-def eigenvalues(graph: sparse.csr_array) -> np.ndarray:
-    """Return the whole spectrum, ascending. It is the union of the components' spectra."""
-    count, names = connected_components(graph)
-    order = np.argsort(names, kind="stable")
-    L, ends = _laplacian(graph[order][:, order]), np.cumsum(np.bincount(names, minlength=count))
-    blocks = (L[start:end, start:end] for start, end in itertools.pairwise([0, *ends]))
-    return np.sort(np.concatenate(list(map(scipy.linalg.eigvalsh, blocks)))).clip(0)
-
-
 def _fading(values: Any, k: int) -> Any:
     """Return 1 for the k lowest eigenvalues, and for each later one the k-th's ratio to it."""
     values = values.clip(0) + _ZERO
     return (values[k - 1] / values).clip(max=1)
 
 
+def _relative(values: Any, k: int) -> Any:
+    """Allow each residual a few percent of its eigenvalue, whose own error is then far less."""
+    return 1 / (1 + _RELATIVE_SLACK * values.clip(0))
+
+
 @either_way
-@functools.partial(jax.jit, static_argnames=("n", "count", "k"))
-def _iterative(A: Any, support: Support, n: int, count: int, k: int) -> tuple[Any, Any]:
+@functools.partial(jax.jit, static_argnames=("n", "count", "k", "importance"))
+def _iterative(
+    A: Any, support: Support, n: int, count: int, k: int, importance: Callable[[Any, int], Any]
+) -> tuple[Any, Any]:
     N = _normalised(A, support)
     width = -(-(count + _SPARE_VECTORS) // 8) * 8
-    start = scrambled_block(n, width, A.dtype, namespace(A))
     return lowest_eigenpairs(
         lambda V: V - support.apply(N, V),
         2.0,
-        start,
+        scrambled_block(n, width, A.dtype, namespace(A)),
         count,
         tol=1e-4,
         max_rounds=40,
         max_degree=60,
-        importance=functools.partial(_fading, k=k),
+        importance=lambda values: importance(values, k),
     )[:2]
 
 
 @serial_blas
-def spectrum(graph: Graph, count: int, spare: int = 0) -> Spectrum:
-    """Return the `count` lowest eigenpairs of a symmetric, non-negative graph.
-
-    Args:
-        graph: The affinity.
-        count: How many pairs; fewer come back if the graph is smaller.
-        spare: How many more, each only as exact as its weight in `embed` needs.
-    """
+def _lowest(graph: Graph, count: int, k: int, importance: Callable[[Any, int], Any]) -> Spectrum:
     n, is_dense = graph.shape[0], not sparse.issparse(graph)
-    k, count = count, count + spare
     if n <= max(_DIRECT_DENSE if is_dense else _DIRECT_SPARSE, 8 * count):
         values, vectors = scipy.linalg.eigh(
             _laplacian(graph), subset_by_index=(0, min(count, n) - 1)
         )
     elif is_dense:
-        values, vectors = _iterative(np.asarray(graph, np.float32), DENSE, n, count, k)
+        values, vectors = _iterative(np.asarray(graph, np.float32), DENSE, n, count, k, importance)
     else:
         graph, places = localised(sparse.csr_array(graph))
         edges, weights = to_edges(graph)
-        if not is_small(edges, count):
+        if n > _HOST_SAMPLES and not is_small(edges, count):
             edges, weights = jax.device_put((edges, weights))
-        values, vectors = _iterative(weights, edges, n, count, k)
+        values, vectors = _iterative(weights, edges, n, count, k, importance)
         vectors = np.asarray(vectors)[places]
-    return Spectrum(np.asarray(values)[:count].clip(0), np.asarray(vectors)[:, :count].copy())
+    return Spectrum(np.asarray(values)[:count].clip(0), vectors[:, :count].copy())
+
+
+def spectrum(graph: Graph, count: int) -> Spectrum:
+    """Return the `count` lowest eigenpairs of a symmetric, non-negative graph, or all it has."""
+    return _lowest(graph, count, count, _fading)
+
+
+def eigenvalues(graph: sparse.csr_array, count: int) -> np.ndarray:
+    """Return the `count` lowest eigenvalues, each to within about a percent."""
+    if graph.shape[0] <= _DIRECT_VALUES:
+        return scipy.linalg.eigvalsh(_laplacian(graph))[:count].clip(0)
+    return _lowest(graph, count, count, _relative).values
 
 
 def embed(graph: Graph, k: int, spare: int = 0) -> np.ndarray:
     """Return the k lowest eigenvectors, and `spare` more.
 
     Each spare one is weighted by the ratio of the k-th eigenvalue to its own. So they
-    vanish after a clear gap, and otherwise soften the arbitrary cut at k.
+    vanish after a clear gap, and otherwise soften the arbitrary cut at k. The solver
+    spends on each only the effort that its weight deserves.
     """
-    values, vectors = spectrum(graph, k, spare)
+    values, vectors = _lowest(graph, k + spare, k, _fading)
     return vectors * _fading(values, k)
 
 

@@ -13,7 +13,7 @@ from dscbdc_jax.pipelines.encodings import is_image
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.samples import Samples
 from dscbdc_jax.pipelines.survey import Survey
-from dscbdc_jax.pipelines.trials import GAP_FLOOR, Trial, run_trials
+from dscbdc_jax.pipelines.trials import GAP_FLOOR, run_trials
 
 MAX_ESTIMATED = 200
 _PROVISIONAL_K = 8
@@ -53,12 +53,9 @@ def _log_spectra(
     stage: str, survey: Survey, candidates: Sequence[Candidate], count: int, monitor: Monitor
 ) -> np.ndarray:
     def analyse(graph: sparse.csr_array) -> Spectrum:
-        return Spectrum(eigenvalues(graph)[:count], np.zeros(0))
+        return Spectrum(eigenvalues(graph, count), np.zeros(0))
 
-    return _logs(run_trials(stage, survey, candidates, analyse, monitor))
-
-
-def _logs(trials: Sequence[Trial]) -> np.ndarray:
+    trials = run_trials(stage, survey, candidates, analyse, monitor)
     return np.log(np.array([trial.spectrum.values for trial in trials]) + GAP_FLOOR)
 
 

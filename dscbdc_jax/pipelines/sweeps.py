@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dscbdc_jax.ops.backends import on_host
 from dscbdc_jax.pipelines import driver, sharding
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor, Scoped
 from dscbdc_jax.pipelines.plans import Fit, Job, Plan, Setup, Stage, check_size, conclude, run_stage
@@ -84,6 +85,8 @@ def _batched(step: driver.Step, shared_data: bool) -> driver.Step:
 
 def _chunk_size(setup: Setup) -> int:
     """Return how many members like this one to advance at once."""
+    if on_host(setup.state, setup.data):
+        return 1  # Many such members finish in the time that compiling a batch takes.
     size = sum(x.nbytes for x in jax.tree.leaves((setup.state, setup.data)))
     memory = jax.local_devices()[0].memory_stats() or {}
     budget = memory.get("bytes_limit", 2 * _CPU_CHUNK_BYTES) // 2

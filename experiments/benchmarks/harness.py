@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,15 +16,18 @@ HEADING = (
     "Row",
     "Cold s",
     "Warm s",
+    "Imports s",
     "Peak MiB",
     "Result",
     "Peer",
     "Peer s",
     "Peer result",
     "Ratio",
+    "Less imports",
 )
 # A longer run is not repeated, and its cold time stands for both.
-_REPEAT_SECONDS = 35
+_REPEAT_SECONDS = 45
+_IMPORT = re.compile(r"^import time: +(\d+)", re.MULTILINE)
 EXPERIMENTS = Path(__file__).resolve().parents[1]
 
 
@@ -36,15 +40,15 @@ class Row(NamedTuple):
     Attributes:
         name: What is timed.
         ours: Runs twice, with an empty compilation cache and then with a full one.
-        peer_name: What it is compared with.
+        peer_name: What it is compared with, if anything.
         peer: That command.
         prepare: Makes the input files first, untimed.
     """
 
     name: str
     ours: str
-    peer_name: str
-    peer: str
+    peer_name: str = ""
+    peer: str = ""
     prepare: str = ""
 
 
@@ -54,6 +58,7 @@ class Measured(NamedTuple):
     seconds: float | None
     mebibytes: int
     result: str
+    imports: float = 0.0
     own_clock: bool = False
     capped: bool = False
 
@@ -74,25 +79,36 @@ class Bench:
         with tempfile.TemporaryFile("w+") as output:
             began = time.perf_counter()
             process = subprocess.Popen(
-                [sys.executable, *words], stdout=output, stderr=output, cwd=self.scratch, env=env
+                [sys.executable, "-X", "importtime", *words],
+                stdout=output,
+                stderr=output,
+                cwd=self.scratch,
+                env=env,
             )
             (timer := threading.Timer(self.cap, process.kill)).start()
             _, status, usage = os.wait4(process.pid, 0)
             seconds, peak = time.perf_counter() - began, usage.ru_maxrss >> 10
             timer.cancel()
             output.seek(0)
-            lines = output.read().splitlines() or [""]
+            text = output.read()
+        imports = sum(map(int, _IMPORT.findall(text))) / 1e6
+        lines = [line for line in text.splitlines() if not line.startswith("import time:")] or [""]
         if status:
             capped = seconds >= self.cap
             return Measured(
                 seconds if capped else None,
                 peak,
                 "stopped" if capped else lines[-1][:80],
+                imports,
                 capped=capped,
             )
         report = json.loads(next((line for line in reversed(lines) if line[:2] == '{"'), "{}"))
         return Measured(
-            report.get("seconds", seconds), peak, report.get("result", ""), "seconds" in report
+            report.get("seconds", seconds),
+            peak,
+            report.get("result", ""),
+            imports,
+            "seconds" in report,
         )
 
     def compare(self, row: Row) -> tuple[str, ...]:
@@ -103,19 +119,19 @@ class Bench:
         cold = self.run(row.ours, cache)
         brief = cold.seconds and cold.seconds < _REPEAT_SECONDS and not cold.own_clock
         warm = self.run(row.ours, cache) if brief else cold
-        peer = self.once(row.peer)
+        peer = self.once(row.peer) if row.peer else Measured(None, 0, "")
+        above, whole = ">" * peer.capped, not warm.own_clock
 
         def shown(run: Measured) -> str:
             return "" if run.seconds is None else f"{'>' * run.capped}{run.seconds:.3g}"
 
-        ratio = (
-            f"{'>' * peer.capped}{peer.seconds / warm.seconds:.2f}"
-            if peer.seconds and warm.seconds
-            else ""
-        )
-        ours = (
-            "" if cold.own_clock else shown(cold),
-            shown(warm),
-            str(max(cold.mebibytes, warm.mebibytes)),
-        )
-        return row.name, *ours, warm.result, row.peer_name, shown(peer), peer.result, ratio
+        ratios = ["", ""]
+        if peer.seconds and warm.seconds:
+            ratios[0] = f"{above}{peer.seconds / warm.seconds:.2f}"
+        if peer.seconds and warm.seconds and whole and not row.peer.startswith("-c"):
+            ratios[1] = (
+                f"{above}{(peer.seconds - peer.imports) / (warm.seconds - warm.imports):.2f}"
+            )
+        times = shown(cold) * whole, shown(warm), f"{warm.imports:.2g}" * whole
+        ours = *times, str(max(cold.mebibytes, warm.mebibytes)), warm.result
+        return row.name, *ours, row.peer_name, shown(peer), peer.result, *ratios

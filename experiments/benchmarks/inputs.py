@@ -1,5 +1,7 @@
 """The benchmark's inputs. No default was tuned on the synthetic ones."""
 
+import itertools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,3 +64,28 @@ def table(n: str, d: str) -> None:
 def scored(y: np.ndarray, labels: np.ndarray) -> Report:
     """Report the accuracy of labels."""
     return {"result": f"ACC {accuracy(y, labels):.3f}"}
+
+
+def workbook(n: str, d: str) -> None:
+    """Write the same table as a workbook."""
+    import pandas as pd
+
+    table(n, d)
+    pd.read_csv(f"{n}.csv").to_excel(f"{n}.xlsx", index=False)
+
+
+def photos(n: str) -> None:
+    """Write a folder of 480 x 360 JPEG files."""
+    from PIL import Image
+
+    Path("photos").mkdir()
+    for i, pixels in zip(range(int(n)), itertools.cycle(_patterns().X)):
+        Image.fromarray(pixels).resize((480, 360)).save(f"photos/{i}.jpg")
+
+
+def coefficients(n: str) -> np.ndarray:
+    """Return a Z with ten faint blocks."""
+    y = np.arange(int(n)) % 10
+    return np.random.default_rng(1).random((len(y),) * 2, "f4") * (0.1 + (y[:, None] == y)).astype(
+        "f4"
+    )

@@ -130,9 +130,31 @@ def predict() -> Report:
 
 
 def read(path: str) -> Report:
-    """Read a table, with all checks."""
+    """Read a table or a folder of images, with all checks."""
     from dscbdc_jax.data.inputs import read_inputs
 
     began = time.perf_counter()
     read_inputs([Path(path)])
+    return {"seconds": time.perf_counter() - began}
+
+
+def updates(n: str, rounds: str) -> Report:
+    """The public closed forms in a loop of one's own, with their compilation."""
+    from dscbdc_jax import Hyperparams, update_C, update_D, update_W
+
+    Z, hp = inputs.coefficients(n), Hyperparams()
+    C, W = Z, 0 * Z
+    for _ in range(int(rounds)):
+        W = update_W(C := update_C(Z, update_D(Z, C, hp), W, hp), 10)
+    return {"result": f"sum of C {float(C.sum()):.4g}"}
+
+
+def report(path: str) -> Report:
+    """Render the report of a fitted model."""
+    from dscbdc_jax.data.inputs import read_inputs
+    from dscbdc_jax.runs.report import render
+
+    data = read_inputs([Path(path)])
+    model, began = dscbdc_jax.DSCBDC(5).fit(data.views[0]), time.perf_counter()
+    render(model, data, "", {}, {})
     return {"seconds": time.perf_counter() - began}

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,64 @@ def read(path: str) -> Report:
     import pandas as pd
 
     began = time.perf_counter()
-    pd.read_csv(path, index_col=0).to_numpy()
+    (pd.read_csv if path.endswith(".csv") else pd.read_excel)(path, index_col=0).to_numpy()
     return {"seconds": time.perf_counter() - began}
+
+
+def read_images(folder: str) -> Report:
+    """Pillow in a loop, to the same size."""
+    from PIL import Image
+
+    began = time.perf_counter()
+    np.array([Image.open(file).resize((74, 55)) for file in Path(folder).iterdir()], "f4")
+    return {"seconds": time.perf_counter() - began}
+
+
+def _draw_map(X: np.ndarray, labels: np.ndarray) -> None:
+    from matplotlib.figure import Figure
+    from sklearn.manifold import TSNE
+
+    figure = Figure()
+    across, up = TSNE(random_state=0).fit_transform(X[:1000]).T
+    figure.subplots().scatter(across, up, c=labels[:1000])
+    figure.savefig("map.png")
+
+
+def report(path: str) -> Report:
+    """Only the map: t-SNE of as many samples as our report shows, drawn by Matplotlib."""
+    import matplotlib.figure  # noqa: F401  Imports are not clocked in this row.
+    import pandas as pd
+    import sklearn.manifold  # noqa: F401
+
+    X, began = pd.read_csv(path, index_col=0).to_numpy(), time.perf_counter()
+    _draw_map(X, np.arange(len(X)) % 5)
+    return {"seconds": time.perf_counter() - began}
+
+
+def script(path: str) -> None:
+    """What one writes in place of the command: read, cluster with k given, draw, and save."""
+    import pandas as pd
+    from sklearn.cluster import SpectralClustering
+
+    table = pd.read_csv(path, index_col=0)
+    model = SpectralClustering(5, affinity="nearest_neighbors", n_jobs=-1, random_state=0)
+    labels = model.fit_predict(table)
+    _draw_map(table.to_numpy(), labels)
+    pd.Series(labels, table.index).to_csv("labels.csv")
+
+
+def updates(n: str, rounds: str, alpha2: float = 40.0, alpha4: float = 2.0) -> Report:
+    """Eqs. 14, 18 and 20 in NumPy, with its full `eigh`."""
+    Z = inputs.coefficients(n)
+    C, W = Z, 0 * Z
+    for _ in range(int(rounds)):
+        D = np.maximum(alpha2 * C * Z / (1 + alpha2 * C**2), 0.1)
+        pull, curvature = alpha2 * D * Z - alpha4 * (np.diag(W)[:, None] - W), alpha2 * D**2
+        C = ((pull + pull.T) / (curvature + curvature.T)).clip(0, 1)
+        np.fill_diagonal(C, 0)
+        vectors = np.linalg.eigh(np.diag(C.sum(axis=1)) - C)[1][:, :10]
+        W = vectors @ vectors.T
+    return {"result": f"sum of C {C.sum():.4g}"}
 
 
 def launches(count: str) -> Report:

@@ -19,7 +19,20 @@ def _fit(name: str, data: str) -> Row:
     return _row(f"`DSCBDC`, {name}", f"ours.fit {data}", _SPECTRAL, f"peers.spectral {data}")
 
 
+def _script(n: int) -> tuple[str, str]:
+    return "scikit-learn script, k given", f"{_RUN}peers.script {n}.csv"
+
+
 SUITES = {
+    "functions": [
+        _row(
+            f"{rounds} rounds of the updates, n = {n:,}",
+            f"ours.updates {n} {rounds}",
+            "NumPy",
+            f"peers.updates {n} {rounds}",
+        )
+        for n, rounds in ((300, 100), (2000, 10))
+    ],
     "step": [
         _row(
             f"Step, {name}, {mode}",
@@ -43,6 +56,13 @@ SUITES = {
             "PyTorch, 80 steps",
             _RUN + "pytorch.process coil20 80",
         ),
+        Row(
+            "`run.py`, orl, paper",
+            "run.py --dataset=orl",
+            "PyTorch, 1,400 steps",
+            _RUN + "pytorch.process orl 1400",
+        ),
+        *(Row(f"`run.py`, {name}, paper", f"run.py --dataset={name}") for name in _PAPER[2:]),
     ],
     "solvers": [
         _row("SSC, coil20", "ours.solver ssc", "Lasso loop", "peers.lasso"),
@@ -102,40 +122,55 @@ SUITES = {
     ],
     "command": [
         Row(
-            "`dscbdc cluster`, 500 rows",
-            _CLUSTER + "500.csv",
-            "importing its libraries",
-            _IMPORTS,
-            _RUN + "inputs.table 500 20",
+            f"`dscbdc cluster`, {name}",
+            f"{_CLUSTER}{n}.csv{flag}",
+            *peer,
+            f"{_RUN}inputs.table {n} {d}",
+        )
+        for name, n, d, flag, peer in (
+            ("500 rows", 500, 20, "", ("importing its libraries", _IMPORTS)),
+            ("500 rows, k given", 500, 20, " --n_clusters=5", _script(500)),
+            ("20,000 rows", 20_000, 100, "", _script(20_000)),
+            ("20,000 rows, k given", 20_000, 100, " --n_clusters=5", _script(20_000)),
+        )
+    ],
+    "files": [
+        *(
+            _row(
+                f"Read {n:,} x {d} {suffix.upper()}",
+                f"ours.read {n}.{suffix}",
+                "pandas, unchecked",
+                f"peers.read {n}.{suffix}",
+                f"inputs.{writer} {n} {d}",
+            )
+            for n, d, suffix, writer in (
+                (20_000, 100, "csv", "table"),
+                (200_000, 100, "csv", "table"),
+                (5000, 50, "xlsx", "workbook"),
+            )
         ),
-        Row(
-            "`dscbdc cluster`, 500 rows, k given",
-            _CLUSTER + "500.csv --n_clusters=5",
-            "importing its libraries",
-            _IMPORTS,
-            _RUN + "inputs.table 500 20",
-        ),
-        Row(
-            "`dscbdc cluster`, 20,000 rows",
-            _CLUSTER + "20000.csv",
-            "importing its libraries",
-            _IMPORTS,
-            _RUN + "inputs.table 20000 100",
+        _row(
+            "Read 2,000 JPEG files",
+            "ours.read photos",
+            "Pillow loop",
+            "peers.read_images photos",
+            "inputs.photos 2000",
         ),
         *(
             _row(
-                f"Read {n:,} x 100 CSV",
-                f"ours.read {n}.csv",
-                "pandas, unchecked",
-                f"peers.read {n}.csv",
-                f"inputs.table {n} 100",
+                f"Report, {n:,} rows",
+                f"ours.report {n}.csv",
+                "t-SNE and one plot",
+                f"peers.report {n}.csv",
+                f"inputs.table {n} {d}",
             )
-            for n in (20_000, 200_000)
+            for n, d in ((500, 20), (20_000, 100))
         ),
     ],
     "scale": [
         _fit("10,000 on subspaces", "10000"),
         _fit("100,000 on subspaces", "100000"),
-        _fit("fashion_mnist", "fashion_mnist"),
+        *(_fit(name, name) for name in ("usps", "mnist_test", "fashion_mnist")),
     ],
+    "million": [Row("`DSCBDC`, 1,000,000 on subspaces", _RUN + "ours.fit 1000000")],
 }

@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
+from scipy.sparse import csgraph
+from sklearn.neighbors import kneighbors_graph
 
 from dscbdc_jax import Refinement, accuracy, plain_affinity, refined_affinity, spectral_labels
-from dscbdc_jax.clustering.spectral import spectrum
+from dscbdc_jax.clustering.assignment import assign
+from dscbdc_jax.clustering.spectral import eigenvalues, spectrum
 from dscbdc_jax.pipelines import neighbours
 
 
@@ -18,6 +23,33 @@ def test_all_twenty_zero_eigenvalues_are_found(rng, size):
     values = spectrum(graph, 21).values
     assert values[19] < 1e-4 < 0.1 < values[20]
     assert accuracy(y, spectral_labels(graph, 20, 0)) == 1
+
+
+@pytest.mark.parametrize("where", ["rng", "compiled"])
+def test_the_block_solver_matches_lapack(rng, request, where):
+    request.getfixturevalue(where)
+    graph = kneighbors_graph(rng.normal(size=(1800, 3)), 8)
+    graph = sparse.csr_array(graph + graph.T)
+    L = csgraph.laplacian(graph, normed=True)
+    exact, (values, vectors) = np.linalg.eigvalsh(L.toarray()), spectrum(graph, 6)
+    np.testing.assert_allclose(values, exact[:6], atol=1e-5)
+    np.testing.assert_allclose(L @ vectors, vectors * values, atol=3e-4)
+    np.testing.assert_allclose(eigenvalues(graph, 40), exact[:40], rtol=0.02, atol=1e-5)
+
+
+def test_a_rare_cluster_survives_among_many_points(rng):
+    y = np.minimum(np.arange(30_000) // 14_998, 2)
+    vectors = np.pad(np.eye(3)[y], ((0, 0), (0, 2))) + rng.normal(0, 0.02, (len(y), 5))
+    assert accuracy(y, assign(vectors, 3, 0)) == 1
+
+
+@given(st.integers(1, 300), st.integers(1, 40), st.booleans())
+def test_the_strongest_scores_are_those_of_a_sort(n, m, signed):
+    scores, m = np.random.default_rng(n).normal(size=(5, n)), min(m, n)
+    index, strength = neighbours.strongest(scores, m, signed)
+    scores = abs(scores) if signed else scores
+    assert np.array_equal(index, np.argsort(-scores, axis=1)[:, :m])
+    assert np.array_equal(strength, np.take_along_axis(scores, index, 1).clip(0))
 
 
 def test_k_may_be_a_fifth_of_n():

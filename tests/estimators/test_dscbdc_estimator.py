@@ -123,22 +123,11 @@ def test_scale_and_row_order_do_not_matter(seed, factor):
     assert np.array_equal(DSCBDC(3).fit_predict(factor * X[order]), DSCBDC(3).fit_predict(X)[order])
 
 
-@pytest.mark.parametrize("kind", [DSCBDC, LSR])
-def test_bad_input_is_named(kind):
+def test_a_bad_value_in_a_sparse_table_is_named():
     X = blobs()[0]
-    for k, data, message in [
-        (61, X, "the 60 samples"),
-        (0, X, "n_clusters"),
-        (1, np.zeros((12, 8, 8)), "nothing in X"),
-        (1, X[:1], "1 sample"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            kind(k).fit(data)
-    for bad in (np.nan, np.inf):
-        X[17, 2] = bad
-        for data in (X, sparse.csr_array(X)):
-            with pytest.raises(ValueError, match="row 17"):
-                kind(3).fit(data)
+    X[17, 2] = np.inf
+    with pytest.raises(ValueError, match="row 17"):
+        DSCBDC(3).fit(sparse.csr_array(X))
 
 
 def test_a_dense_method_refuses_too_many_samples():

@@ -44,8 +44,9 @@ def test_proximal_maps_match_a_convex_solver(float64, rng, name, t):
 
 
 @pytest.mark.parametrize("d", [4, 20])
-def test_ridge_codes_are_each_samples_regression_on_the_others(float64, rng, d):
-    F = rng.normal(size=(9, d))
+@pytest.mark.parametrize("xp", [np, jnp])
+def test_ridge_codes_are_each_samples_regression_on_the_others(float64, rng, d, xp):
+    F = xp.asarray(rng.normal(size=(9, d)))
     expected = np.linalg.solve(F[1:] @ F[1:].T + 0.5 * np.eye(8), F[1:] @ F[0])
     np.testing.assert_allclose(ridge_codes(F @ F.T, 0.5)[:, 0], [0, *expected], atol=1e-9)
     np.testing.assert_allclose(ridge_keys(F[1:], 0.5) @ F[0], expected, atol=1e-9)
@@ -69,11 +70,12 @@ def test_components_match_scipy(seed):
     assert np.array_equal(ours[:, None] == ours, theirs[:, None] == theirs)
 
 
+@pytest.mark.parametrize("place", [lambda x: x, jax.device_put])
 @given(st.integers(0, 1000))
-def test_edges_act_like_the_matrix(seed):
+def test_edges_act_like_the_matrix(place, seed):
     A, V = random_graph(seed, density=0.3), np.random.default_rng(seed).random((40, 3), "f4")
     A = A * np.arange(1, 41, dtype="f4")
-    edges, weights = to_edges(sparse.csr_array(A))
+    edges, weights = place(to_edges(sparse.csr_array(A)))
     np.testing.assert_allclose(edges.apply(weights, V), A @ V, rtol=1e-4)
     np.testing.assert_allclose(edges.degree(weights), A.sum(axis=1), rtol=1e-4)
     assert np.array_equal(to_graph(edges, edges.transpose(weights)).toarray(), A.T)

@@ -1,6 +1,9 @@
+import itertools
+
 import numpy as np
 import pytest
 from support import blobs, stripes, two_views
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from dscbdc_jax import Refinement, accuracy, grid, make_subspaces, random_draws
 from dscbdc_jax.pipelines import driver, sweeps
@@ -118,13 +121,59 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_members_equal_single_runs(case):
+def test_members_equal_single_runs(case, compiled):
     make_plan, samples, values = CASES[case]
     for result, member in zip(swept(make_plan(), samples, grid(values)), grid(values), strict=True):
         seed = member.pop("seed", 0)
         alone = fitted(make_plan().with_settings(member), samples, seed)
         assert abs(result.fit.outcome.Z - alone.outcome.Z).max() < 2e-3
         assert len(result.fit.histories[-1].loss) == len(alone.histories[-1].loss)
+
+
+@pytest.mark.parametrize("method", ["multiview_dscbdc", "camvsc"])
+def test_numpy_and_compiled_code_agree(method, request, rng):
+    views = [view + rng.normal(0, 4, view.shape) for view in two_views()[0]]
+    views[0][:5] = np.nan
+    plan, samples = build_plan(method), arrange(views, True)
+    on_host = fitted(plan, samples)
+    request.getfixturevalue("compiled")
+    on_device = fitted(plan, samples)
+    assert abs(on_host.outcome.Z - on_device.outcome.Z).max() < 2e-3
+    np.testing.assert_allclose(on_host.histories[0].loss, on_device.histories[0].loss, rtol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["multiview_dscbdc", "camvsc"])
+def test_on_the_host_an_extreme_weight_is_finite_or_refused(method):
+    plan, samples = build_plan(method), arrange(two_views()[0], True)
+    for name, value in itertools.product(plan.settings, (0, 1e-38, 3e38, 1e300)):
+        try:
+            Z = fitted(plan.with_settings({name: value}), samples).outcome.Z
+        except ValueError as error:
+            assert name[:-1] in str(error)
+        else:
+            assert np.isfinite(Z.data).all()
+
+
+@pytest.mark.parametrize("stage", ["candidates 5", "fine-tuning"])
+def test_a_resumed_default_fit_equals_an_unbroken_one(stage, rng):
+    class Impatient(Memory):
+        def keep(self, name, arrays, finished):
+            super().keep(name, arrays, finished=False)
+
+    plan, monitor = build_plan("dscbdc", Request(steps=4)), Impatient(stage)
+    samples = arrange([rng.normal(size=(60, 6))], True)
+    threads = threadpool_info()
+    with pytest.raises(KeyboardInterrupt):
+        fitted(plan, samples, monitor=monitor)
+    assert threadpool_info() == threads
+    resumed, unbroken = fitted(plan, samples, monitor=monitor), fitted(plan, samples)
+    assert (resumed.outcome.Z != unbroken.outcome.Z).nnz == 0
+
+
+def test_the_number_of_threads_changes_nothing():
+    with threadpool_limits(1):
+        alone = fitted(build_plan("dscbdc")).outcome.Z
+    assert (alone != fitted(build_plan("dscbdc")).outcome.Z).nnz == 0
 
 
 def test_a_diverging_member_harms_no_other_and_stages_are_shared(monkeypatch):
