@@ -14,6 +14,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import jax
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded to be found.
 from threadpoolctl import ThreadpoolController
 
@@ -66,10 +67,17 @@ def in_threads(
         if len(first) < 2 or threading.current_thread().name.startswith(_WORKER):
             yield from map(function, items)
             return
+        # A thread does not inherit the caller's `with jax.default_device(...)`.
+        device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+        def work(item: T) -> R:
+            with jax.default_device(device):
+                return function(item)
+
         with ThreadPoolExecutor(workers, _WORKER) as pool:
             pending: collections.deque[Future[R]] = collections.deque()
             for item in items:
-                pending.append(pool.submit(function, item))
+                pending.append(pool.submit(work, item))
                 if len(pending) > workers:
                     yield pending.popleft().result()
             yield from (future.result() for future in pending)

@@ -19,6 +19,7 @@ from dscbdc_jax.networks.dinov2 import Dinov2
 from dscbdc_jax.networks.filters import FilterEncoder, Straightener
 from dscbdc_jax.networks.hub import load_weights
 from dscbdc_jax.ops.graphs import gaussian_kernel
+from dscbdc_jax.ops.threads import MOST_WORKERS, in_threads
 from dscbdc_jax.pipelines.samples import View, dense, flat, magnitude, row_blocks
 
 _BATCH_SIZE = 64
@@ -67,13 +68,15 @@ def _forward(module: Any, params: Any, X: np.ndarray) -> Any:
 def in_batches(module: Any, params: Any, X: np.ndarray, size: int = _BATCH_SIZE) -> np.ndarray:
     """Apply a Flax module in batches of one shape, so that any number of rows compiles once."""
     size, params = max(1, min(size, _BATCH_VALUES // X[0].size)), jax.device_put(params)
-    out = np.empty(0)
-    for start in range(0, len(X), size):
+
+    def forward(start: int) -> np.ndarray:
         rows = np.minimum(np.arange(start, start + size), len(X) - 1)
-        batch = np.asarray(_forward(module, params, X[rows].astype(np.float32, copy=False)))
-        out = out if start else np.empty((len(X), *batch.shape[1:]), np.float32)
-        out[start : start + size] = batch[: len(X) - start]
-    return out
+        batch = _forward(module, params, X[rows].astype(np.float32, copy=False))
+        return np.asarray(batch)[: len(X) - start]
+
+    # The first batch compiles. A large network's products fill the cores by themselves.
+    first, most = forward(0), 1 if isinstance(module, Dinov2) else MOST_WORKERS
+    return np.concatenate([first, *in_threads(forward, range(size, len(X), size), most)])
 
 
 def _scale(X: View, divisor: float) -> np.ndarray:

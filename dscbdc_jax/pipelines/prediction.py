@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from dscbdc_jax.ops.ridge import ridge_keys
-from dscbdc_jax.ops.threads import MOST_WORKERS, in_threads
+from dscbdc_jax.ops.threads import MOST_WORKERS, in_threads, serial_blas
 from dscbdc_jax.pipelines.layers import Code, Layer, encode
 from dscbdc_jax.pipelines.monitor import QUIET, Monitor
 from dscbdc_jax.pipelines.neighbours import largest_products
@@ -99,6 +99,7 @@ class Predictor(NamedTuple):
         return votes / votes.sum(axis=1, keepdims=True)
 
 
+@serial_blas
 def reference(
     codes: Sequence[tuple[int, float, Code]],
     labels: np.ndarray,

@@ -26,7 +26,7 @@ from dscbdc_jax.pipelines.trials import Trial, relative_gap, run_trials, shares
 
 Route = Literal["auto", "dense", "sparse"]
 # A graph with this gap has k components, each well connected. No other could beat it.
-DECISIVE_GAP = 0.97
+_DECISIVE_GAP = 0.97
 _LEAST_SHARE = 0.05
 _MOST_BLENDED = {Survey: 5, AllSamples: 2}
 _ENCODER_RATE = 0.02
@@ -94,7 +94,7 @@ def _trials(
 ) -> list[Trial]:
     def settled(trials: list[Trial]) -> bool:
         # Among views, the winner also decides how well a sample that lacks one is predicted.
-        decisive = relative_gap(trials[-1].spectrum.values, source.k) >= DECISIVE_GAP
+        decisive = relative_gap(trials[-1].spectrum.values, source.k) >= _DECISIVE_GAP
         return decisive and trials[-1].candidate not in VIEWS
 
     analyse = functools.partial(spectrum, count=source.k + 1)

@@ -119,9 +119,8 @@ def cluster(args: Namespace, argv: Sequence[str]) -> None:
         assert folder
         model.save(folder / "model")
         _write_labels(folder, inputs.ids, model.labels_, model.confidence_)
-        from dscbdc_jax.runs import (
-            report,
-        )  # Matplotlib is slow to import, and `predict` needs none.
+        # Matplotlib is slow to import, and `predict` needs none.
+        from dscbdc_jax.runs import report
 
         settings = {
             "command": shlex.join(["dscbdc", *argv]),
