@@ -8,9 +8,11 @@ from absl import flags
 from dscbdc_jax.runs import flags as shared
 
 STUDY = flags.DEFINE_enum(
-    "study", "single", ["single", "thinned", "ablation", "views"], "Which table."
+    "study", "single", ["single", "default", "thinned", "ablation", "views"], "Which table."
 )
-DATASETS = flags.DEFINE_list("datasets", ["digits"], "Benchmarks' names, or iris and wine.")
+DATASETS = flags.DEFINE_list(
+    "datasets", ["digits"], "Benchmarks' names, iris, wine, blobs, mixed_units or subspaces."
+)
 SEEDS = flags.DEFINE_integer("seeds", 3, "How many seeds.", lower_bound=1)
 
 

@@ -1,9 +1,9 @@
 """One formula for two kinds of array.
 
-Compiling an alternation takes seconds, and running it on a few
-thousand samples a fraction of one. So its formulas take their functions from their
-arguments: NumPy arrays are computed at once on the host, and JAX arrays are traced,
-compiled and may be sharded. This module holds what the two spell differently.
+Compiling an alternation takes seconds, and running it on a few thousand samples a
+fraction of one. So its formulas take their functions from their arguments: NumPy
+arrays are computed at once on the host, and JAX arrays are traced, compiled and may
+be sharded. This module holds what the two spell differently.
 """
 
 import functools

@@ -23,13 +23,12 @@ from dscbdc_jax.pipelines.selection import Options, Selection, selection_stage
 
 # At the default weights, the first C keeps 1 - 2 x distance of each edge.
 _FIRST_CUT = 2.0
-# In a larger cluster few edges are strays. Those that leave it are real overlap, and
-# cutting them hardens an arbitrary border. So the factor on alpha4 stops growing here.
-_LARGE_CLUSTER = 200
-
 # alpha4 is multiplied by n / k, so that alpha4 / alpha2 is the weakest edge that survives
 # between two clusters, in units of a sample's strongest edge.
 DEFAULTS: Settings = {"alpha2": 10.0, "alpha3": 1.0, "alpha4": 2.0, "c_max": 1.0, "d_min": 1.0}
+# In a larger cluster few edges are strays. Those that leave it are real overlap, and
+# cutting them hardens an arbitrary border. So the factor on alpha4 stops growing here.
+_LARGE_CLUSTER = 200
 
 
 def _presence(job: Job, n: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from sklearn.preprocessing import scale
 
 from dscbdc_jax.clustering.scores import accuracy
 from dscbdc_jax.data.benchmarks import Dataset, load_dataset
+from dscbdc_jax.data.synthetic import make_subspaces
 from dscbdc_jax.estimators.models import CAMVSC, DSCBDC, MultiViewDSCBDC
 from dscbdc_jax.pipelines import auto
 from dscbdc_jax.pipelines.candidates import IMAGES, VECTORS
@@ -19,7 +20,20 @@ from dscbdc_jax.pipelines.selection import Options
 from dscbdc_jax.storage.tables import as_markdown
 
 Figures = dict[str, float]
-_TABLES = {"iris": datasets.load_iris, "wine": datasets.load_wine}
+
+
+def _blobs(seed: int, units: Any = 1) -> tuple[np.ndarray, np.ndarray]:
+    X, y = datasets.make_blobs([200, 100, 50, 150], 6, cluster_std=2.5, random_state=seed)
+    return (X + 50) * units, y
+
+
+_TABLES: dict[str, Callable[[int], tuple[np.ndarray, np.ndarray]]] = {
+    "iris": lambda _: datasets.load_iris(return_X_y=True),
+    "wine": lambda _: datasets.load_wine(return_X_y=True),
+    "blobs": _blobs,
+    "mixed_units": lambda seed: _blobs(seed, 10.0 ** np.arange(-2, 4)),
+    "subspaces": lambda seed: make_subspaces([20, 40, 80, 160], seed=seed),
+}
 
 
 def _score(plan: Plan, views: list[Any], y: np.ndarray, seed: int, runs: int = 1) -> float:
@@ -50,6 +64,11 @@ def single(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
         "errors in least sure tenth": 1 - remaining / errors if errors else np.nan,
         "predict - fit": (both - before) * len(y) / (len(y) - cut),
     }
+
+
+def default(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
+    """The default alone, for sets too large for its rivals."""
+    return {"DSCBDC": accuracy(y, DSCBDC(int(y.max()) + 1, random_state=seed).fit_predict(X))}
 
 
 def thinned(X: np.ndarray, y: np.ndarray, seed: int) -> Figures:
@@ -101,14 +120,14 @@ def views(X: list[Any], y: np.ndarray, seed: int) -> Figures:
 
 
 STUDIES: dict[str, Callable[..., Figures]] = {
-    f.__name__: f for f in (single, thinned, ablation, views)
+    f.__name__: f for f in (single, default, thinned, ablation, views)
 }
 
 
 def _load(name: str, seed: int) -> Dataset:
     if name not in _TABLES:
         return load_dataset(name, seed)
-    X, y = _TABLES[name](return_X_y=True)
+    X, y = _TABLES[name](seed)
     order = np.random.default_rng(seed).permutation(len(y))
     return Dataset(X[order], y[order])
 
