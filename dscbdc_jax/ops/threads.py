@@ -60,7 +60,7 @@ def in_threads(
     function: Callable[[T], R], items: Iterable[T], most: int = MOST_WORKERS
 ) -> Generator[R, None, None]:
     """Like `map`, with a few items in progress at once. Items are drawn in the caller's thread."""
-    with serial_blas as threads:
+    with serial_blas if most > 1 else contextlib.nullcontext(1) as threads:
         workers, items = min(threads, most), iter(items)
         first = list(itertools.islice(items, 2 * (workers > 1)))
         items = itertools.chain(first, items)

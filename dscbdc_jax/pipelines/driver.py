@@ -79,9 +79,8 @@ def _chunk(
     def advance(carry: tuple[Array, Array, Any, Info]) -> tuple[Array, Array, Any, Info]:
         done, alive, old, log = carry
         state, info = step(old, *args, *static)
-        log = jax.tree.map(
-            lambda column, value: xp.where(places == done, value[None], column), log, info
-        )
+        now = places == done
+        log = jax.tree.map(lambda past, x: xp.where(now, xp.asarray(x)[None], past), log, info)
         if alive.ndim and tol:
             # A member of a batch stops where it would have stopped alone.
             state = jax.tree.map(lambda new, kept: xp.where(alive, new.T, kept.T).T, state, old)

@@ -1,5 +1,6 @@
 """The first stage of the `auto` preset: try the candidates, and keep the best."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, get_args
@@ -136,11 +137,16 @@ def _trained(
     return trained
 
 
-@serial_blas
 def select(job: Job, options: Options) -> Selection:
     """Try the candidates on a survey, and carry the best to all samples."""
+    survey = Survey(job.samples.views, job.k, job.seed, everything=options.path == "dense")
+    # A large survey's decompositions are worth all of BLAS's threads.
+    with serial_blas if survey.small else contextlib.nullcontext():
+        return _select(job, options, survey)
+
+
+def _select(job: Job, options: Options, survey: Survey) -> Selection:
     views, k, monitor = job.samples.views, job.k, job.monitor
-    survey = Survey(views, k, job.seed, everything=options.path == "dense")
     trials = _trials("candidates", survey, options.candidates or survey.candidates, monitor)
     if options.encoder_steps:
         trained = _trained(survey, trials, options.encoder_steps, monitor)

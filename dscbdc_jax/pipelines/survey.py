@@ -116,7 +116,7 @@ class Survey(Source):
         described = list(map(present, views))
         rare = [order[mask[order]][: 1 + size // 20] for mask in described]
         self.rows = np.unique(np.concatenate([order[:size], *rare]))
-        self.small = len(self.rows) <= 2 * DENSE_SAMPLES
+        self.small = len(self.rows) <= 1.5 * DENSE_SAMPLES
         self.masks = [mask[self.rows] for mask in described]
         self.encodings = [
             Encodings(view[self.rows[mask]], k, weights)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from sklearn.neighbors import kneighbors_graph
 
@@ -13,7 +13,7 @@ from dscbdc_jax.pipelines import neighbours
 
 
 def blocks(count, size, rng):
-    A = sparse.block_diag([np.triu(rng.random((size, size)) < 0.5, 1) * 1.0 for _ in range(count)])
+    A = linalg.block_diag(*[np.triu(rng.random((size, size)) < 0.5, 1) * 1.0 for _ in range(count)])
     return sparse.csr_array(A + A.T), np.repeat(np.arange(count), size)
 
 

@@ -17,6 +17,7 @@ from support import blobs, stripes
 
 from dscbdc_jax import DSCBDC, LSR, accuracy, load_dataset, make_subspaces
 from dscbdc_jax.pipelines import survey
+from dscbdc_jax.pipelines.candidates import VECTORS
 
 
 @parametrize_with_checks([DSCBDC(3), LSR(3)])
@@ -76,6 +77,20 @@ def test_many_samples_take_the_sparse_path(monkeypatch):
     model = DSCBDC(3).fit(X)
     assert model.notes_["path"] == "sparse"
     assert accuracy(y, model.labels_) == accuracy(y, model.predict(X)) == 1
+
+
+def test_the_search_stops_only_at_a_decisive_candidate(rng):
+    X, y = make_subspaces([40, 40, 40])
+    clean, noise = DSCBDC(3).fit(X), DSCBDC(3).fit(rng.normal(size=X.shape))
+    assert accuracy(y, clean.labels_) == 1
+    assert len(clean.notes_["eigengaps"]) < len(noise.notes_["eigengaps"]) == len(VECTORS)
+
+
+def test_handwriting_on_the_sparse_path(data_dir):
+    X, y = load_dataset("usps")
+    model = DSCBDC(10).fit(X)
+    assert model.notes_["path"] == "sparse"
+    assert accuracy(y, model.labels_) > 0.95
 
 
 def test_sparse_counts(rng):
