@@ -85,7 +85,12 @@ def outcome(
 
 def _finish(job: Job, last: Setup) -> Outcome:
     parts = either_way(multiview.contributions)(last.state, last.data)
-    return outcome(job, last.context, last.data.support, parts, last.state.C)
+    selection: Selection = last.context
+    result = outcome(job, selection, last.data.support, parts, last.state.C)
+    if job.samples.n <= _LARGE_CLUSTER * job.k:
+        return result
+    # Even degrees serve the block-diagonal term. Where it is weak, they only blur the embedding.
+    return result._replace(Z=consensus.unbalanced(result.Z, selection.trials, selection.shares))
 
 
 def plan_with(

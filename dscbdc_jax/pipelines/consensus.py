@@ -1,6 +1,7 @@
 """Blend the best candidates' graphs into the problem that the alternation solves."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,18 +18,30 @@ _BALANCING_ROUNDS = 3
 _EVEN_SHARE = 0.1
 
 
-def _balanced(graph: sparse.csr_array) -> sparse.csr_array:
-    """Even out the degrees, so that Eq. 20's unnormalised Laplacian has no cheap sample to cut."""
+def _balanced(trials: Sequence[Trial], shares: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+    """Average the trials with even degrees, and return each sample's factor too.
+
+    Eq. 20's unnormalised Laplacian then has no cheap sample to cut.
+    """
+    pairs = zip(trials, shares.astype(np.float32), strict=True)
+    graph: Any = sum(trial.graph * share for trial, share in pairs)
+    factors = np.ones(graph.shape[0])
     for _ in range(_BALANCING_ROUNDS):
         scale = sparse.diags_array((graph.sum(axis=1) + 1e-12) ** -0.5)
-        graph = scale @ graph @ scale
-    return graph.tocsr()
+        graph, factors = scale @ graph @ scale, scale @ factors
+    return graph.tocsr(), factors
+
+
+def unbalanced(Z: Any, trials: Sequence[Trial], shares: np.ndarray) -> sparse.csr_array:
+    """Give coefficients on the blend's edges the uneven degrees that the trials had."""
+    inverse = 1 / _balanced(trials, shares)[1]
+    scale = sparse.diags_array((inverse / inverse.mean()).astype(np.float32))
+    return sparse.csr_array(scale @ Z @ scale)
 
 
 def blend(trials: Sequence[Trial], shares: np.ndarray) -> sparse.csr_array:
     """Average the trials, into a graph whose samples' strongest edges average 1."""
-    pairs = zip(trials, shares.astype(np.float32), strict=True)
-    graph = _balanced(sum(trial.graph * share for trial, share in pairs))
+    graph = _balanced(trials, shares)[0]
     return (graph / (graph.max(axis=1).mean() or 1)).astype(np.float32).sorted_indices()
 
 

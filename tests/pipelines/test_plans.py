@@ -2,15 +2,17 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import sparse
 from support import blobs, stripes, two_views
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from dscbdc_jax import Refinement, accuracy, grid, make_subspaces, random_draws
-from dscbdc_jax.pipelines import driver, sweeps
+from dscbdc_jax.pipelines import consensus, driver, sweeps
 from dscbdc_jax.pipelines.monitor import Monitor
 from dscbdc_jax.pipelines.plans import execute
 from dscbdc_jax.pipelines.registry import METHODS, Request, build_plan
 from dscbdc_jax.pipelines.samples import arrange
+from dscbdc_jax.pipelines.trials import Trial
 
 X, Y = stripes(36, (8, 8))
 SAMPLES = arrange([X], False)
@@ -168,6 +170,15 @@ def test_a_resumed_default_fit_equals_an_unbroken_one(stage, rng):
     assert threadpool_info() == threads
     resumed, unbroken = fitted(plan, samples, monitor=monitor), fitted(plan, samples)
     assert (resumed.outcome.Z != unbroken.outcome.Z).nnz == 0
+
+
+def test_undoing_the_balance_gives_back_the_trials_graph(rng):
+    A = np.pad(np.triu(rng.random((20, 20)) ** 8, 1), (0, 1)).astype("f4")
+    trials, shares = [Trial(None, sparse.csr_array(A + A.T), None)], np.ones(1)
+    graph = consensus.blend(trials, shares)
+    assert np.ptp(graph.sum(axis=1)[:20]) < 0.3 * graph.sum() / 20
+    back = consensus.unbalanced(graph, trials, shares).toarray()
+    np.testing.assert_allclose(back / back.sum(), (A + A.T) / (2 * A.sum()), atol=1e-7)
 
 
 def test_the_number_of_threads_changes_nothing():
