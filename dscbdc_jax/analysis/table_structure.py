@@ -6,12 +6,12 @@ import numpy as np
 from scipy import special
 from scipy.cluster import hierarchy
 
-from dscbdc_jax.analysis.structure import LEAST_SAMPLES, NOTHING, Structure, Verdict, alternatives
+from dscbdc_jax.analysis.structure import LEAST_SAMPLES, NOTHING, Structure, alternatives
 from dscbdc_jax.analysis.twins import twin
 from dscbdc_jax.ensemble import constants, levels
 from dscbdc_jax.ensemble.census import Census, take_census
-from dscbdc_jax.ensemble.islands import find_islands
-from dscbdc_jax.ensemble.spaces import fit_spaces, one_table
+from dscbdc_jax.ensemble.islands import MANY, Islands, find_islands, suit_islands
+from dscbdc_jax.ensemble.spaces import one_table
 from dscbdc_jax.ensemble.tables import Axes, leading_axes, table_axes
 from dscbdc_jax.features.columns import Columns
 from dscbdc_jax.features.layers import Code
@@ -26,10 +26,10 @@ _FEW_SAMPLES = 300
 _APART = 3
 # The samples among which they are looked for; and the most groups that show no pattern.
 _LINKED, _FEW_GROUPS = 1500, 20
-# From this k on, clusters need more axes than the search has.
-_MANY = (constants.AXES - constants.LEAD) // 2 + 1
 # A recount has axes for this many clusters or more, since the search may have found a tenth.
 _RECOUNTED = 60
+# Islands that are fewer than this share of the search's k are a coarser level.
+_OF_FIRST = 0.85
 # A smaller k is supported by this fall in Ward's tree, any k by this gap and half that fall,
 # or by a score this close to the best.
 _OTHER_FALL, _OTHER_GAP, _OTHER_SCORE = 0.35, 0.5, 1.5
@@ -146,24 +146,20 @@ def estimate(training: Training, census: Census, monitor: Monitor) -> Structure:
     return found._replace(n_clusters=min(found.n_clusters, most), alternatives=others)
 
 
-def recounted(samples: Samples, census: Census, found: Structure) -> tuple[Census, Structure]:
+def recounted(
+    samples: Samples, census: Census, found: Structure
+) -> tuple[Census | Islands, Structure]:
     """Look again with more axes if k may need them, and count the clusters if they are islands."""
-    first, width = found.n_clusters, sum(axes.width for axes in census.tables.axes)
-    hidden = (
-        found.verdict == "weak" and width > constants.AXES and len(census.rows) > levels.SEARCHED
-    )
-    if first < _MANY and not hidden:
+    first = found.n_clusters
+    hidden = found.verdict != "clear" and len(census.rows) > levels.SEARCHED
+    if not ((first >= MANY or hidden) and suit_islands(samples, census)):
         return census, found
     wider = take_census(samples, max(first, _RECOUNTED), census.seed)
-    points = fit_spaces(wider.tables, wider.k)[0].plain
-    if not (islands := find_islands(points, max(first, _MANY))):
+    islands = find_islands(samples, wider)
+    if not islands or (k := int(islands.labels.max()) + 1) < max(_OF_FIRST * first, MANY):
         return wider if wider.k == first else census, found
-    sizes = np.bincount(islands.votes["islands"])
-    fewer = [k for k in found.alternatives if k < first]
-    # Where most islands are only just large enough to see, many more are too small.
-    verdict: Verdict = "clear" if np.median(sizes) >= constants.NEIGHBOURS else "weak"
-    found = found._replace(n_clusters=len(sizes), verdict=verdict, alternatives=fewer)
-    return wider._replace(k=len(sizes), islands=islands), found
+    fewer = [other for other in found.alternatives if other < min(k, first)]
+    return islands, found._replace(n_clusters=k, verdict="clear", alternatives=fewer)
 
 
 def _by_groups(table: _Table, groups: np.ndarray, seed: int) -> Structure:

@@ -7,7 +7,6 @@ import numpy as np
 from dscbdc_jax.ensemble import constants
 from dscbdc_jax.ensemble.spaces import Tables, fit_tables
 from dscbdc_jax.ensemble.tables import axes_needed
-from dscbdc_jax.ensemble.voters import Poll
 from dscbdc_jax.features.samples import Samples, present
 from dscbdc_jax.threads import serial_blas
 
@@ -15,16 +14,12 @@ _FIRST = 1000
 
 
 class Census(NamedTuple):
-    """Rows of `Samples` in random order, their tables, and the k and seed that they are for.
-
-    `islands` is their partition, if the estimate of k has settled it.
-    """
+    """Rows of `Samples` in random order, their tables, and the k and seed that they are for."""
 
     rows: np.ndarray
     tables: Tables
     k: int
     seed: int
-    islands: Poll | None = None
 
     def serves(self, k: int, seed: int) -> bool:
         """Say whether a census for this k and seed would be the same."""
@@ -32,7 +27,7 @@ class Census(NamedTuple):
         return enough and seed == self.seed
 
 
-def _drawn(samples: Samples, k: int, size: int, rng: np.random.Generator) -> np.ndarray:
+def drawn(samples: Samples, k: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Draw rows as often as they were given, with k distinct ones and some of each view."""
     rows = samples.shuffled(rng)
     if samples.strays is not None and np.sum(~samples.strays) >= k:
@@ -49,6 +44,6 @@ def _drawn(samples: Samples, k: int, size: int, rng: np.random.Generator) -> np.
 def take_census(samples: Samples, k: int, seed: int, everything: bool = False) -> Census:
     """Survey the samples that are no strays, or with `everything` all distinct samples."""
     size = max(constants.SURVEY, samples.distinct * everything)
-    rows = _drawn(samples, samples.distinct if everything else k, size, np.random.default_rng(seed))
+    rows = drawn(samples, samples.distinct if everything else k, size, np.random.default_rng(seed))
     weighed = samples.weighed or (False,) * len(samples.views)
     return Census(rows, fit_tables([X[rows] for X in samples.views], weighed, k), k, seed)

@@ -73,7 +73,8 @@ CLEAR_CLUMPING, CLEAR_GAP, CLEAR_LEAD = 4, 0.3, 1.6
 # It also needs this gap in the voters' agreement. Without, 69% of clear verdicts reach .7.
 CLEAR_AGREEMENT = 0.8
 # Limits on cost, which were not tuned: the samples that vote, those that a tree is grown on,
-# and the clusters that a survey can hold.
+# the clusters that the voters can part, and the islands that a survey can hold.
 SURVEY = 5000
 TREE_SAMPLES = 2000
 MOST_CLUSTERS = 100
+MOST_ISLANDS = 1000

@@ -1,46 +1,163 @@
-"""Many clusters that lie wholly apart, which need neither a search for k nor a vote.
+"""Many compact clusters that lie apart, which need neither a search for k nor a vote.
 
-The search sees too few axes and samples to count them: each takes an axis of its own.
+Graphs see too few samples to count them, and among many axes a sample's nearest are mostly
+chance. The line between two centres has neither fault.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from dscbdc_jax.ensemble import constants
-from dscbdc_jax.ensemble.voters import CLOSEST, Poll, others
-from dscbdc_jax.graphs.assignment import rand_index, settled
-from dscbdc_jax.graphs.linkage import density_modes
-from dscbdc_jax.graphs.neighbourhoods import linked
+from dscbdc_jax.ensemble.census import Census, drawn
+from dscbdc_jax.ensemble.spaces import Encoders, fit_spaces
+from dscbdc_jax.features.codes import encode_present
+from dscbdc_jax.features.samples import Samples
+from dscbdc_jax.graphs.assignment import rand_index
+from dscbdc_jax.graphs.search import nearest
+from dscbdc_jax.threads import serial_blas
 
-# Chance makes modes this low too, but mutual neighbours join those again.
-_PROMINENCE = 0.01
-# A sample is inland if its few nearest are within this many times their usual distance there.
-# The others include clusters too small to be modes, which would bridge the islands.
-_INLAND = 1.1
-# The share of inland samples' links that may leave their island.
-_LEAK = 0.01
+# From this k on, clusters need more axes than the search for k has.
+MANY = (constants.AXES - constants.LEAD) // 2 + 1
+# Limits on cost: the samples drawn, the rounds, and the least number of seeds in a round.
+_DRAWN, _ROUNDS, _SEEDS = 20_000, 10, 128
+# The drawn samples that make an island, and those of each that join the survey.
+_LEAST, _SURVEYED = 4, 10
+# Halves of one Gaussian have a separation of 1.3, and of a uniform cluster 1.7. Less than the
+# first of these is merged. Most samples' islands must have the second from all others.
+_TOUCHING, _APART = 2.0, 2.5
+# The rounds end when one adds no island, and agrees this well with the last.
+_SETTLED = 0.95
+# The share of its breadth that an island keeps, so that a sample's nearest lie in the island of
+# its nearest centre. With all of it, narrow islands draw the samples of broad ones.
+_BREADTH = 0.25
+# How far the islands may be from a given k, as a share of it.
+_SLACK = 0.15
 
 
-def find_islands(F: np.ndarray, least: int) -> Poll | None:
-    """Return the partition of the points into `least` or more islands, if they have one."""
-    F, rows = F.astype(np.float32), np.arange(len(F))
-    index, distance = others(F, constants.NEIGHBOURS)
-    closest, reach = index[:, :CLOSEST], distance[:, CLOSEST - 1]
-    modes = density_modes(index, distance)
-    count = 1 + int(np.sum(modes.prominences > _PROMINENCE))
-    labels = modes.labels(F, count)
-    inland = reach <= _INLAND * ndimage.median(reach, labels, np.arange(count))[labels]
-    mutual = np.any(closest[closest] == rows[:, None, None], axis=2)
-    ends, places = np.nonzero(mutual & inland[:, None] & inland[closest])
-    bridges = np.ones(len(ends)), (labels[ends], labels[closest[ends, places]])
-    k, joined = connected_components(sparse.csr_array(bridges, (count, count)), directed=False)
-    labels = joined[labels]
-    if k < least or np.mean(labels[closest[inland]] != labels[inland, None]) > _LEAK:
+class Islands(NamedTuple):
+    """A survey that holds some of every island, with its labels and its points, drawn inwards."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    points: np.ndarray
+    encoders: Encoders
+    view_weights: np.ndarray
+
+
+def _means(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    shares = 1 / np.bincount(labels)[labels]
+    return sparse.csr_array((shares.astype(X.dtype), (labels, np.arange(len(X))))) @ X
+
+
+def _assigned(F: np.ndarray, centres: np.ndarray, least: int) -> np.ndarray:
+    """Label each point by its nearest centre, of those that draw `least` points."""
+    labels = nearest(F, centres, 1)[0][:, 0]
+    kept = np.bincount(labels, minlength=len(centres)) >= least
+    lost = ~kept[labels]
+    labels = (kept.cumsum() - 1)[labels]
+    labels[lost] = nearest(F[lost], centres[kept], 1)[0][:, 0]
+    return labels
+
+
+def separations(F: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the distance of each two centres over their clusters' summed deviations along it."""
+    centres, sizes = _means(F, labels), np.bincount(labels)
+    R, unbiased = F - centres[labels], sizes / (sizes - 1).clip(1)
+    along = R @ centres.T
+    along -= np.take_along_axis(along, labels[:, None], 1)
+    spread = np.sqrt(_means(along * along, labels) * unbiased[:, None])
+    # Among many axes, the means of two small samples of one cluster lie far apart by chance.
+    chance = _means(np.vecdot(R, R), labels) * unbiased / sizes
+    own = np.vecdot(centres, centres) - chance
+    found = (own[:, None] + own - 2 * centres @ centres.T) / (spread + spread.T + 1e-12)
+    np.fill_diagonal(found, np.inf)
+    return found
+
+
+def _joined(labels: np.ndarray, apart: np.ndarray, most: int) -> np.ndarray:
+    """Join each cluster to the closest larger one if they touch, or if more than `most` remain.
+
+    A small cluster between two large ones then cannot bridge them.
+    """
+    sizes = np.bincount(labels)
+    ranks = sizes.argsort(kind="stable").argsort()
+    # The edge of a large cluster can pass for a small one.
+    apart = np.where(ranks > ranks[:, None], apart / (1 + 1 / sizes[:, None]), np.inf)
+    closest, least = apart.argmin(axis=1), apart.min(axis=1)
+    joining = least.argsort()[: max(np.sum(least < _TOUCHING), len(sizes) - most)]
+    links = sparse.csr_array((np.ones(len(joining)), (joining, closest[joining])), apart.shape)
+    return connected_components(links, directed=False)[1][labels]
+
+
+def _misfits(F: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return each point's distance from its nearest centre over that from the next."""
+    first, second = nearest(F, centres, 2)[1].astype(float).T + 1e-12
+    return first / second
+
+
+def _exactly(k: int, F: np.ndarray, labels: np.ndarray, misfits: np.ndarray) -> np.ndarray | None:
+    """Return k clusters, if there are about as many islands."""
+    if abs(labels.max() + 1 - k) > _SLACK * k:
         return None
-    # k-means must keep them too, or some island is a chain of several clusters.
-    centred = settled(F, labels, 2)[0]
-    if rand_index(labels[inland], centred[inland], k) < constants.DECIDED:
+    if labels.max() >= k:
+        labels = _joined(labels, separations(F, labels), k)
+    # The other clusters were too small to be islands. Each starts from a point that fits none.
+    lacking = np.arange(labels.max() + 1, k)
+    labels[np.argsort(-misfits)[: len(lacking)]] = lacking
+    return labels if np.bincount(labels).all() else None
+
+
+def partition(F: np.ndarray, rng: np.random.Generator, k: int | None = None) -> np.ndarray | None:
+    """Return the points' islands, or None if they have none, or if those are far from k.
+
+    Each round adds centres, lets k-means settle them, and joins those that touch.
+    """
+    n, most = len(F), min(len(F) // _LEAST, constants.MOST_ISLANDS)
+    centres, chances, labels = F[:0], np.ones(n), np.zeros(n, int)
+    for turn in range(_ROUNDS):
+        count = min(max(_SEEDS, len(centres)), n // _LEAST - len(centres))
+        seeds = F[rng.choice(n, count, False, chances / chances.sum())]
+        centres, last = np.r_[centres, F[nearest(seeds, F, _LEAST + 1)[0]].mean(axis=1)], labels
+        for _ in range(2):
+            labels = _assigned(F, centres, 2)
+            centres = _means(F, labels)
+        for _ in range(2):
+            labels = _joined(labels, separations(F, labels), most)
+        labels = _assigned(F, _means(F, labels), _LEAST)
+        centres, apart = _means(F, labels), separations(F, labels)
+        if len(centres) < 2 or (turn > 1 and np.median(apart.min(axis=1)[labels]) < _APART):
+            return None
+        misfits, settled = _misfits(F, centres), rand_index(last, labels, most) >= _SETTLED
+        if turn > 1 and settled and len(centres) <= last.max() + 1:
+            break
+        # Half of the next seeds fall between centres, where an unseen cluster's points lie.
+        chances = 1 + misfits**32 / np.mean(misfits**32 + 1e-300)
+    if not settled:
         return None
-    close, labels = linked(closest), np.where(inland, labels, centred)
-    return Poll({"islands": labels}, close, close, {"plain": closest})
+    return labels if k is None else _exactly(k, F, labels, misfits)
+
+
+def suit_islands(samples: Samples, census: Census) -> bool:
+    """Say whether to look for islands. In narrow or mixed tables, columns' few values make them."""
+    width = sum(axes.width for axes in census.tables.axes)
+    return width > constants.WIDE[0] and not any(samples.weighed)
+
+
+@serial_blas
+def find_islands(samples: Samples, census: Census, k: int | None = None) -> Islands | None:
+    """Look for islands in the census's plain space, among more samples than it has."""
+    rng = np.random.default_rng(census.seed)
+    rows, encoders = drawn(samples, census.k, _DRAWN, rng), fit_spaces(census.tables, census.k)[1]
+    codes = [encode_present(chain, samples.views[v][rows]) for v, chain in encoders.plain.items()]
+    F = np.nan_to_num(np.hstack(codes), copy=False)
+    if len(F) < MANY * _LEAST or (labels := partition(F, rng, k)) is None:
+        return None
+    order, sizes = labels.argsort(kind="stable"), np.bincount(labels)
+    ranks = np.arange(len(F)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    kept = np.union1d(order[ranks < _SURVEYED], np.arange(min(len(F), constants.SURVEY)))
+    centres = _means(F, labels)[labels[kept]]
+    points = centres + _BREADTH * (F[kept] - centres)
+    return Islands(rows[kept], labels[kept], points, encoders, census.tables.weights)

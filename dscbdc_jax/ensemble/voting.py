@@ -11,8 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from dscbdc_jax.ensemble import constants
 from dscbdc_jax.ensemble.census import Census
 from dscbdc_jax.ensemble.evidence import indicators, weigh
-from dscbdc_jax.ensemble.spaces import Chains, fit_spaces
-from dscbdc_jax.ensemble.voters import Votes, poll
+from dscbdc_jax.ensemble.islands import Islands
+from dscbdc_jax.ensemble.spaces import Chains, Encoders, fit_spaces
+from dscbdc_jax.ensemble.voters import CLOSEST, Poll, Votes, others, poll
 from dscbdc_jax.graphs.neighbourhoods import linked
 from dscbdc_jax.threads import serial_blas
 from dscbdc_jax.training.monitor import Monitor
@@ -30,6 +31,7 @@ class Ballot(NamedTuple):
         chains: The layers to the space in which other samples find their neighbours.
         signed: Whether that space is for ridge coefficients, and not for distances.
         leading: The labels of the voter with the largest share.
+        keys: The points that other samples find, if those are not the surveyed samples' codes.
     """
 
     rows: np.ndarray
@@ -40,6 +42,7 @@ class Ballot(NamedTuple):
     chains: Chains
     signed: bool
     leading: np.ndarray
+    keys: np.ndarray | None = None
 
 
 def _mates(votes: Votes, shares: dict[str, float], rng: np.random.Generator) -> np.ndarray:
@@ -63,24 +66,21 @@ def _agreement(votes: Votes, shares: dict[str, float], i: np.ndarray, j: np.ndar
     return functools.reduce(np.add, (shares[name] * (x[i] == x[j]) for name, x in votes.items()))
 
 
-@serial_blas
-def vote(census: Census, k: int, seed: int, monitor: Monitor) -> Ballot:
-    """Poll the voters on the surveyed samples."""
-    rng, rows, view_weights = np.random.default_rng([seed, 1]), census.rows, census.tables.weights
-    spaces, encoders = fit_spaces(census.tables, k)
-    monitor.progress("voters", 1, 3)
-    with warnings.catch_warnings():
-        # A voter may find fewer than k distinct points in its space.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        polled = census.islands or poll(spaces, k, seed)
-        monitor.progress("voters", 2, 3)
-        votes, shares = weigh(spaces, polled, k, seed)
+def _ballot(
+    rows: np.ndarray,
+    polled: Poll,
+    shares: dict[str, float],
+    encoders: Encoders,
+    view_weights: np.ndarray,
+    k: int,
+    seed: int,
+) -> Ballot:
+    rng, votes = np.random.default_rng([seed, 1]), polled.votes
     edges = (linked(_mates(votes, shares, rng)) + polled.close).tocoo()
     agreement = _agreement(votes, shares, edges.row, edges.col)
     values = (agreement * (edges.row != edges.col)).astype(np.float32)
     template = sparse.csr_array((values, edges.coords), edges.shape)
     template.eliminate_zeros()
-    monitor.progress("voters", 3, 3)
 
     # New samples are placed in the space whose neighbours the voters most often join.
     own = np.arange(len(rows))[:, None]
@@ -90,3 +90,30 @@ def vote(census: Census, k: int, seed: int, monitor: Monitor) -> Ballot:
     profiles = indicators(votes, shares, k)
     signed, leading = space == "ridge", votes[max(shares, key=shares.__getitem__)]
     return Ballot(rows, template, shares, profiles, view_weights, chains, signed, leading)
+
+
+@serial_blas
+def vote(census: Census, k: int, seed: int, monitor: Monitor) -> Ballot:
+    """Poll the voters on the surveyed samples."""
+    spaces, encoders = fit_spaces(census.tables, k)
+    monitor.progress("voters", 1, 3)
+    with warnings.catch_warnings():
+        # A voter may find fewer than k distinct points in its space.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        polled = poll(spaces, k, seed)
+        monitor.progress("voters", 2, 3)
+        votes, shares = weigh(spaces, polled, k, seed)
+    monitor.progress("voters", 3, 3)
+    polled = polled._replace(votes=votes)
+    return _ballot(census.rows, polled, shares, encoders, census.tables.weights, k, seed)
+
+
+@serial_blas
+def unopposed(islands: Islands, k: int, seed: int) -> Ballot:
+    """Return the ballot in which the islands are the only voter."""
+    rows, labels, points, encoders, view_weights = islands
+    closest = others(points, CLOSEST)[0]
+    close = linked(closest)
+    polled = Poll({"islands": labels}, close, close, {"plain": closest})
+    ballot = _ballot(rows, polled, {"islands": 1.0}, encoders, view_weights, k, seed)
+    return ballot._replace(keys=points)

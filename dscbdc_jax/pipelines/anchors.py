@@ -90,6 +90,7 @@ def from_voters(job: Job, ballot: Ballot, path: Route) -> Anchors:
         values, vectors = spectrum(with_loops(graph), job.k + 1)
         agreement = relative_gap(values, job.k)
     unlabelled = neighbour_predictor(ballot.chains, [X[ballot.rows] for X in views], ballot.signed)
+    unlabelled = unlabelled if ballot.keys is None else unlabelled._replace(keys=ballot.keys)
     if job.samples.n > STREAMED:
         # The survey's order is random. A small cluster needs a pivot of its own.
         pivots = np.r_[: min(_PIVOTS, len(ballot.rows)), np.unique(ballot.leading, True)[1]]

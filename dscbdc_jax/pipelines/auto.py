@@ -14,11 +14,12 @@ import numpy as np
 from dscbdc_jax.ensemble import consensus
 from dscbdc_jax.ensemble.candidates import Candidate
 from dscbdc_jax.ensemble.census import Census, take_census
-from dscbdc_jax.ensemble.constants import MOST_CLUSTERS
+from dscbdc_jax.ensemble.constants import MOST_CLUSTERS, MOST_ISLANDS
+from dscbdc_jax.ensemble.islands import MANY, Islands, find_islands, suit_islands
 from dscbdc_jax.ensemble.levels import MOST_FOUND
 from dscbdc_jax.ensemble.selection import Route, Selection, select
 from dscbdc_jax.ensemble.survey import Survey
-from dscbdc_jax.ensemble.voting import vote
+from dscbdc_jax.ensemble.voting import Ballot, unopposed, vote
 from dscbdc_jax.features.images import is_image
 from dscbdc_jax.features.validation import MAX_SAMPLES
 from dscbdc_jax.methods import multiview
@@ -77,6 +78,8 @@ class _Start(NamedTuple):
     context: Context
 
 
+# What the estimate of k left for the first stage, if it ran.
+type Earlier = Survey | Census | Islands | None
 Alternation = Loop[multiview.State, multiview.Problem, Context]
 
 
@@ -109,7 +112,7 @@ def _finish(job: Job, last: Alternation) -> Outcome:
     return outcome._replace(Z=context.blend.unbalanced(outcome.Z))
 
 
-def selected(job: Job, earlier: Survey | Census | None, options: Options) -> Selection:
+def selected(job: Job, earlier: Earlier, options: Options) -> Selection:
     """Try the candidate graphs."""
     survey = earlier if isinstance(earlier, Survey) else None
     if job.samples.order is None:
@@ -120,18 +123,28 @@ def selected(job: Job, earlier: Survey | Census | None, options: Options) -> Sel
     return selection._replace(order=rows[selection.order])
 
 
-def _anchors(job: Job, earlier: Survey | Census | None, options: Options) -> Anchors:
-    tables = not any(map(is_image, job.samples.views))
+def _by_voters(job: Job, earlier: Earlier, everything: bool) -> Ballot | None:
+    """Return a table's islands or its voters' agreement, or None if k is too large for voters."""
+    samples, k, seed = job.samples, job.k, job.seed
+    census = earlier if isinstance(earlier, Census) else None
+    if earlier is None and MANY <= k <= MOST_ISLANDS and not everything:
+        census = take_census(samples, min(k, MOST_CLUSTERS), seed)
+        earlier = find_islands(samples, census, k) if suit_islands(samples, census) else None
+    if isinstance(earlier, Islands) and not everything:
+        return unopposed(earlier, k, seed)
     # Voters are slow with many clusters, but candidates on all rows of a large table are slower.
-    most = MOST_CLUSTERS if job.samples.order is None else MOST_FOUND
-    everything = options.path == "dense"
-    census = earlier if isinstance(earlier, Census) and not everything else None
-    census = census if census and census.serves(job.k, job.seed) else None
-    many = job.k > most and not (census and census.islands)
-    if not tables or many or options.candidates or options.encoder_steps:
+    if k > (MOST_CLUSTERS if samples.order is None else MOST_FOUND):
+        return None
+    if everything or not (census and census.serves(k, seed)):
+        census = take_census(samples, k, seed, everything)
+    return vote(census, k, seed, job.monitor)
+
+
+def _anchors(job: Job, earlier: Earlier, options: Options) -> Anchors:
+    graphs = options.candidates or options.encoder_steps or any(map(is_image, job.samples.views))
+    if graphs or not (ballot := _by_voters(job, earlier, options.path == "dense")):
         return from_candidates(job, selected(job, earlier, options))
-    census = census or take_census(job.samples, job.k, job.seed, everything)
-    return from_voters(job, vote(census, job.k, job.seed, job.monitor), options.path)
+    return from_voters(job, ballot, options.path)
 
 
 def plan_of[T](

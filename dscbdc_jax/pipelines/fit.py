@@ -10,6 +10,7 @@ from dscbdc_jax.analysis import image_structure, table_structure
 from dscbdc_jax.analysis.outliers import find_outliers
 from dscbdc_jax.analysis.structure import Structure
 from dscbdc_jax.ensemble.census import Census, take_census
+from dscbdc_jax.ensemble.islands import Islands
 from dscbdc_jax.ensemble.levels import PROVISIONAL_K
 from dscbdc_jax.ensemble.survey import Survey
 from dscbdc_jax.features.images import is_image
@@ -60,7 +61,7 @@ def _check_size(plan: Plan, samples: Samples, k: int) -> None:
 @serial_blas
 def _structure(
     training: Training, samples: Samples, seed: int, monitor: Monitor
-) -> tuple[Survey | Census, Structure]:
+) -> tuple[Survey | Census | Islands, Structure]:
     """Estimate k, on a survey that the first stage can go on with."""
     if any(map(is_image, samples.views)):
         survey = Survey(samples, PROVISIONAL_K, seed)
