@@ -131,34 +131,39 @@ def _judged(table: _Table, seed: int) -> Structure:
     return Structure(int(ks[best]), "clear" if clear else "weak", found.gaps, clumping, others)
 
 
-def estimate(training: Training, census: Census, monitor: Monitor) -> Structure:
-    """Estimate k, up to a third of the samples and at most `levels.MOST_FOUND`."""
+def estimate(
+    training: Training, samples: Samples, census: Census, monitor: Monitor
+) -> tuple[Census | Islands, Structure]:
+    """Estimate k, and return too what the first stage can go on with."""
     monitor.progress("estimating k", 0, 1)
     table = _table(training, census)
     groups = _copies(table) if len(table.axes.even.F) >= LEAST_SAMPLES else None
-    found = (
-        _judged(table, census.seed) if groups is None else _by_groups(table, groups, census.seed)
-    )
+    survey: Census | Islands = census
+    if groups is None:
+        survey, found = _recounted(samples, census, _judged(table, census.seed))
+    else:
+        found = _by_groups(table, groups, census.seed)
     monitor.progress("estimating k", 1, 1)
     # The voters' noise can part copies, but no cluster can.
-    most = len(np.unique(census.rows))
+    most = len(np.unique(survey.rows))
     others = [k for k in found.alternatives if k <= most]
-    return found._replace(n_clusters=min(found.n_clusters, most), alternatives=others)
+    return survey, found._replace(n_clusters=min(found.n_clusters, most), alternatives=others)
 
 
-def recounted(
+def _recounted(
     samples: Samples, census: Census, found: Structure
 ) -> tuple[Census | Islands, Structure]:
     """Look again with more axes if k may need them, and count the clusters if they are islands."""
     first = found.n_clusters
-    hidden = found.verdict != "clear" and len(census.rows) > levels.SEARCHED
+    hidden = len(census.rows) > levels.SEARCHED  # Among hundreds, one may stand out as a clear 2.
     if not ((first >= MANY or hidden) and suit_islands(samples, census)):
         return census, found
     wider = take_census(samples, max(first, _RECOUNTED), census.seed)
     islands = find_islands(samples, wider)
     if not islands or (k := int(islands.labels.max()) + 1) < max(_OF_FIRST * first, MANY):
         return wider if wider.k == first else census, found
-    fewer = [other for other in found.alternatives if other < min(k, first)]
+    coarser = [first] * (found.verdict == "clear" and first < MANY)
+    fewer = coarser + [other for other in found.alternatives if other < min(k, first)]
     return islands, found._replace(n_clusters=k, verdict="clear", alternatives=fewer)
 
 

@@ -28,8 +28,8 @@ _LEAST, _SURVEYED = 4, 10
 # Halves of one Gaussian have a separation of 1.3, and of a uniform cluster 1.7. Less than the
 # first of these is merged. Most samples' islands must have the second from all others.
 _TOUCHING, _APART = 2.0, 2.5
-# The rounds end when one adds no island, and agrees this well with the last.
-_SETTLED = 0.95
+# From this round on, the rounds end when one adds no island and agrees this well with the last.
+_JUDGED, _SETTLED = 3, 0.95
 # The share of its breadth that an island keeps, so that a sample's nearest lie in the island of
 # its nearest centre. With all of it, narrow islands draw the samples of broad ones.
 _BREADTH = 0.25
@@ -68,7 +68,7 @@ def separations(F: np.ndarray, labels: np.ndarray) -> np.ndarray:
     R, unbiased = F - centres[labels], sizes / (sizes - 1).clip(1)
     along = R @ centres.T
     along -= np.take_along_axis(along, labels[:, None], 1)
-    spread = np.sqrt(_means(along * along, labels) * unbiased[:, None])
+    spread = np.sqrt(_means(np.square(along, out=along), labels) * unbiased[:, None])
     # Among many axes, the means of two small samples of one cluster lie far apart by chance.
     chance = _means(np.vecdot(R, R), labels) * unbiased / sizes
     own = np.vecdot(centres, centres) - chance
@@ -98,26 +98,18 @@ def _misfits(F: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return first / second
 
 
-def _exactly(k: int, F: np.ndarray, labels: np.ndarray, misfits: np.ndarray) -> np.ndarray | None:
-    """Return k clusters, if there are about as many islands."""
-    if abs(labels.max() + 1 - k) > _SLACK * k:
-        return None
-    if labels.max() >= k:
-        labels = _joined(labels, separations(F, labels), k)
-    # The other clusters were too small to be islands. Each starts from a point that fits none.
-    lacking = np.arange(labels.max() + 1, k)
-    labels[np.argsort(-misfits)[: len(lacking)]] = lacking
-    return labels if np.bincount(labels).all() else None
+def _stand_apart(F: np.ndarray, labels: np.ndarray) -> bool:
+    return bool(np.median(separations(F, labels).min(axis=1)[labels]) >= _APART)
 
 
-def partition(F: np.ndarray, rng: np.random.Generator, k: int | None = None) -> np.ndarray | None:
-    """Return the points' islands, or None if they have none, or if those are far from k.
+def partition(F: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """Return the points' islands, or None if they have none.
 
     Each round adds centres, lets k-means settle them, and joins those that touch.
     """
     n, most = len(F), min(len(F) // _LEAST, constants.MOST_ISLANDS)
     centres, chances, labels = F[:0], np.ones(n), np.zeros(n, int)
-    for turn in range(_ROUNDS):
+    for turn in range(1, _ROUNDS + 1):
         count = min(max(_SEEDS, len(centres)), n // _LEAST - len(centres))
         seeds = F[rng.choice(n, count, False, chances / chances.sum())]
         centres, last = np.r_[centres, F[nearest(seeds, F, _LEAST + 1)[0]].mean(axis=1)], labels
@@ -127,17 +119,28 @@ def partition(F: np.ndarray, rng: np.random.Generator, k: int | None = None) -> 
         for _ in range(2):
             labels = _joined(labels, separations(F, labels), most)
         labels = _assigned(F, _means(F, labels), _LEAST)
-        centres, apart = _means(F, labels), separations(F, labels)
-        if len(centres) < 2 or (turn > 1 and np.median(apart.min(axis=1)[labels]) < _APART):
+        centres = _means(F, labels)
+        if len(centres) < MANY // 2 or (turn >= _JUDGED and not _stand_apart(F, labels)):
             return None
-        misfits, settled = _misfits(F, centres), rand_index(last, labels, most) >= _SETTLED
-        if turn > 1 and settled and len(centres) <= last.max() + 1:
-            break
+        settled = turn >= _JUDGED and rand_index(last, labels, most) >= _SETTLED
+        if settled and (len(centres) <= last.max() + 1 or turn == _ROUNDS):
+            return labels
         # Half of the next seeds fall between centres, where an unseen cluster's points lie.
-        chances = 1 + misfits**32 / np.mean(misfits**32 + 1e-300)
-    if not settled:
+        weights = _misfits(F, centres) ** 32 + 1e-300
+        chances = 1 + weights / weights.mean()
+    return None
+
+
+def _exactly(k: int, F: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
+    """Return k clusters, if there are about as many islands."""
+    if abs(labels.max() + 1 - k) > _SLACK * k:
         return None
-    return labels if k is None else _exactly(k, F, labels, misfits)
+    if labels.max() >= k:
+        labels = _joined(labels, separations(F, labels), k)
+    # The other clusters were too small to be islands. Each is one sample that fits none.
+    lacking, misfits = np.arange(labels.max() + 1, k), _misfits(F, _means(F, labels))
+    labels[np.argsort(-misfits)[: len(lacking)]] = lacking
+    return labels if len(np.unique(labels)) == k else None
 
 
 def suit_islands(samples: Samples, census: Census) -> bool:
@@ -151,13 +154,16 @@ def find_islands(samples: Samples, census: Census, k: int | None = None) -> Isla
     """Look for islands in the census's plain space, among more samples than it has."""
     rng = np.random.default_rng(census.seed)
     rows, encoders = drawn(samples, census.k, _DRAWN, rng), fit_spaces(census.tables, census.k)[1]
+    rows = rows[np.sort(np.unique(rows, return_index=True)[1])]  # Copies would be tiny islands.
     codes = [encode_present(chain, samples.views[v][rows]) for v, chain in encoders.plain.items()]
     F = np.nan_to_num(np.hstack(codes), copy=False)
-    if len(F) < MANY * _LEAST or (labels := partition(F, rng, k)) is None:
+    labels = partition(F, rng) if len(F) >= MANY * _LEAST else None
+    if labels is None or (k and (labels := _exactly(k, F, labels)) is None):
         return None
     order, sizes = labels.argsort(kind="stable"), np.bincount(labels)
     ranks = np.arange(len(F)) - np.repeat(sizes.cumsum() - sizes, sizes)
     kept = np.union1d(order[ranks < _SURVEYED], np.arange(min(len(F), constants.SURVEY)))
+    kept = np.r_[kept, np.flatnonzero(sizes[labels] == 1)]  # A block of the graph needs an edge.
     centres = _means(F, labels)[labels[kept]]
     points = centres + _BREADTH * (F[kept] - centres)
     return Islands(rows[kept], labels[kept], points, encoders, census.tables.weights)

@@ -67,8 +67,7 @@ def _structure(
         survey = Survey(samples, PROVISIONAL_K, seed)
         return survey, image_structure.estimate(samples, survey, seed, monitor)
     census = take_census(samples, PROVISIONAL_K, seed)
-    found = table_structure.estimate(training, census, monitor)
-    return table_structure.recounted(samples, census, found)
+    return table_structure.estimate(training, samples, census, monitor)
 
 
 def fit_each(

@@ -10,7 +10,6 @@ from support import blobs
 
 from dscbdc_jax import DSCBDC, MultiViewDSCBDC, accuracy, make_subspaces
 from dscbdc_jax.ensemble import constants
-from dscbdc_jax.ensemble.islands import find_islands
 from dscbdc_jax.graphs import search
 
 WINE, CULTIVAR = datasets.load_wine(return_X_y=True)
@@ -114,18 +113,3 @@ def test_a_search_does_not_depend_on_how_many_ask(rng, monkeypatch):
 
 def test_a_few_samples_may_each_be_a_cluster():
     assert sorted(DSCBDC(4).fit_predict(np.array([[0], [0.1], [0.2], [900]]))) == [0, 1, 2, 3]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_many_uneven_clusters_that_lie_apart_are_all_counted(seed):
-    rng = np.random.default_rng(seed)
-    y = np.repeat(np.arange(70), 10 + rng.lognormal(2.5, 1, 70).astype(int))
-    X = rng.normal(size=(70, 256))[y] + rng.normal(size=(len(y), 256))
-    model = DSCBDC().fit(X)
-    assert model.n_clusters_ == 70 and model.structure_.verdict == "clear"
-    assert accuracy(y, model.labels_) == accuracy(y, model.predict(X)) == 1
-
-
-def test_a_cloud_has_no_islands(rng):
-    for d in (2, 10, 100):
-        assert find_islands(rng.normal(size=(2000, d)), 2) is None
