@@ -35,7 +35,8 @@ def drawn(samples: Samples, k: int, size: int, rng: np.random.Generator) -> np.n
     if len(rows) > size:  # Rare groups join the first rows, which all parts of a fit see.
         rows = rows[~np.isin(rows, samples.rare)]
         rows = np.r_[rng.permutation(np.r_[samples.rare, rows[:_FIRST]]), rows[_FIRST:]]
-    needed = [np.sort(np.unique(rows, return_index=True)[1])[:k]]
+    first = rows[:size] if len(np.unique(rows[:size])) >= k else rows
+    needed = [np.sort(np.unique(first, return_index=True)[1])[:k]]
     needed += [np.flatnonzero(present(view)[rows])[: 1 + size // 20] for view in samples.views]
     return rows[np.unique(np.concatenate([np.arange(min(size, len(rows))), *needed]))]
 

@@ -113,3 +113,12 @@ def test_the_rand_index_is_scikit_learns(rng):
     a = rng.integers(5, size=200)
     b = np.where(rng.random(200) < 0.6, a, rng.integers(5, size=200))
     assert rand_index(a, b, 5) == pytest.approx(ari(a, b))
+
+
+def test_topics_that_shade_into_each_other_offer_their_most_modular_cut(rng):
+    shares = rng.dirichlet(np.full(12, 0.3), 900) + 0.3 * np.eye(12)[np.arange(900) % 12]
+    X = shares @ rng.normal(size=(12, 200)) + rng.normal(size=(900, 200))
+    X += 2 * np.outer(shares[:, ::2].sum(axis=1), rng.normal(size=200))
+    found = DSCBDC().fit(X).structure_
+    assert found.verdict == "weak"
+    assert any(9 <= k <= 15 for k in (found.n_clusters, *found.alternatives))

@@ -49,6 +49,12 @@ large = fit(rng.normal(size=(40_000, 4)) + 5 * np.eye(4)[np.arange(40_000) % 3],
 images = np.kron(np.eye(3), np.ones((4, 4)))[:, np.arange(41) % 12].T[:, :, None]
 images = images * np.hanning(12) + rng.normal(0, 0.05, (41, 12, 12))
 coded = fit(images, Request(steps=0, options={"path": "sparse"}), 3).outcome.Z.toarray()
+from dscbdc_jax.features import pretrained, samples
+pretrained.pretrained_layer, seen = lambda *_: None, []
+pretrained.encode_present = lambda _, view, *rest: seen.append(len(view)) or view.sum(axis=1)
+given = samples.Samples([images], np.arange(41))
+features = pretrained.through_encoder(given, "stand-in", watch)[0].views[0]
+assert np.array_equal(features, images.sum(axis=1)) and sum(seen) <= 42 / jax.process_count()
 brief, trained = {"pretrain_steps": 2, "expression_steps": 2}, Watch(None)
 deep = fit(X, Request(preset="paper", steps=2, options=brief), 3, monitor=trained).outcome.Z
 kept = {"coded": coded, "deep": deep, "deep share": trained.share}
