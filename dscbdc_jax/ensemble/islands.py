@@ -98,33 +98,35 @@ def _misfits(F: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return first / second
 
 
-def _stand_apart(F: np.ndarray, labels: np.ndarray) -> bool:
-    return bool(np.median(separations(F, labels).min(axis=1)[labels]) >= _APART)
-
-
-def partition(F: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+def partition(F: np.ndarray, rng: np.random.Generator, hoped: int = 0) -> np.ndarray | None:
     """Return the points' islands, or None if they have none.
 
-    Each round adds centres, lets k-means settle them, and joins those that touch.
+    Each round adds centres, lets k-means settle them, and joins those that touch. The rounds
+    do not end early with fewer islands than are `hoped` for.
     """
-    n, most = len(F), min(len(F) // _LEAST, constants.MOST_ISLANDS)
+    n = len(F)
     centres, chances, labels = F[:0], np.ones(n), np.zeros(n, int)
     for turn in range(1, _ROUNDS + 1):
-        count = min(max(_SEEDS, len(centres)), n // _LEAST - len(centres))
+        count = min(max(_SEEDS, len(centres)), n // _LEAST)
         seeds = F[rng.choice(n, count, False, chances / chances.sum())]
         centres, last = np.r_[centres, F[nearest(seeds, F, _LEAST + 1)[0]].mean(axis=1)], labels
         for _ in range(2):
             labels = _assigned(F, centres, 2)
             centres = _means(F, labels)
         for _ in range(2):
-            labels = _joined(labels, separations(F, labels), most)
+            labels = _joined(labels, separations(F, labels), constants.MOST_ISLANDS)
         labels = _assigned(F, _means(F, labels), _LEAST)
         centres = _means(F, labels)
-        if len(centres) < MANY // 2 or (turn >= _JUDGED and not _stand_apart(F, labels)):
+        if len(centres) < MANY // 2:
             return None
-        settled = turn >= _JUDGED and rand_index(last, labels, most) >= _SETTLED
-        if settled and (len(centres) <= last.max() + 1 or turn == _ROUNDS):
-            return labels
+        if turn >= _JUDGED:
+            apart = separations(F, labels).min(axis=1)[labels]
+            # The clusters that are still unseen form one, which touches others.
+            if np.median(apart[labels != np.bincount(labels).argmax()]) < _APART:
+                return None
+            ended = hoped <= len(centres) <= last.max() + 1 or turn == _ROUNDS
+            if ended and rand_index(last, labels, len(centres)) >= _SETTLED:
+                return labels if np.median(apart) >= _APART else None
         # Half of the next seeds fall between centres, where an unseen cluster's points lie.
         weights = _misfits(F, centres) ** 32 + 1e-300
         chances = 1 + weights / weights.mean()
@@ -157,7 +159,7 @@ def find_islands(samples: Samples, census: Census, k: int | None = None) -> Isla
     rows = rows[np.sort(np.unique(rows, return_index=True)[1])]  # Copies would be tiny islands.
     codes = [encode_present(chain, samples.views[v][rows]) for v, chain in encoders.plain.items()]
     F = np.nan_to_num(np.hstack(codes), copy=False)
-    labels = partition(F, rng) if len(F) >= MANY * _LEAST else None
+    labels = partition(F, rng, k or 0) if len(F) >= MANY * _LEAST else None
     if labels is None or (k and (labels := _exactly(k, F, labels)) is None):
         return None
     order, sizes = labels.argsort(kind="stable"), np.bincount(labels)

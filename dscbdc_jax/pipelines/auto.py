@@ -14,7 +14,7 @@ import numpy as np
 from dscbdc_jax.ensemble import consensus
 from dscbdc_jax.ensemble.candidates import Candidate
 from dscbdc_jax.ensemble.census import Census, take_census
-from dscbdc_jax.ensemble.constants import MOST_CLUSTERS, MOST_ISLANDS
+from dscbdc_jax.ensemble.constants import MOST_CLUSTERS, MOST_ISLANDS, SURVEY
 from dscbdc_jax.ensemble.islands import MANY, Islands, find_islands, suit_islands
 from dscbdc_jax.ensemble.levels import MOST_FOUND
 from dscbdc_jax.ensemble.selection import Route, Selection, select
@@ -127,7 +127,13 @@ def _by_voters(job: Job, earlier: Earlier, everything: bool) -> Ballot | None:
     """Return a table's islands or its voters' agreement, or None if k is too large for voters."""
     samples, k, seed = job.samples, job.k, job.seed
     census = earlier if isinstance(earlier, Census) else None
-    if earlier is None and MANY <= k <= MOST_ISLANDS and not everything:
+    # Given k, voters that see every sample do as well as islands, and better on tiny clusters.
+    if (
+        earlier is None
+        and MANY <= k <= MOST_ISLANDS
+        and samples.distinct > SURVEY
+        and not everything
+    ):
         census = take_census(samples, min(k, MOST_CLUSTERS), seed)
         earlier = find_islands(samples, census, k) if suit_islands(samples, census) else None
     if isinstance(earlier, Islands) and not everything:

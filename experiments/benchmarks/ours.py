@@ -125,6 +125,15 @@ def estimate(name: str) -> Report:
     return inputs.agreed(y, dscbdc_jax.DSCBDC().fit_predict(X))
 
 
+def rare(n: str, size: str) -> Report:
+    """The same on ten large clusters and a small one, and what the small one's cluster holds."""
+    X, y = inputs.clouds(int(n) * 11 // 10, 32, 11)
+    kept = (y < 10) | (np.arange(len(y)) < 11 * int(size))
+    labels, small = dscbdc_jax.DSCBDC().fit_predict(X[kept]), y[kept] == 10
+    found = labels == np.bincount(labels[small]).argmax()
+    return {"result": f"k {labels.max() + 1}; {np.sum(found & small)} in one of {found.sum():,}"}
+
+
 def saved(name: str) -> Report:
     """The same, and the size of its saved model."""
     X, y = inputs.load(name)

@@ -138,20 +138,21 @@ SUITES = {
     ],
     "embeddings": [
         _row(
-            f"`DSCBDC`, {n:,} x {d}",
+            f"`DSCBDC`, {n:,} x {d}" + f", {k} clusters" * (k != 100),
             f"ours.estimate {n}.npy",
             title,
             f"peers.{peer} {n}.npy",
-            f"inputs.embeddings {n} {d}",
+            f"inputs.embeddings {n} {d} {k}",
         )
-        for n, d, title, peer in (
-            (200_000, 384, "EVoC", "evoc"),
-            (200_000, 384, "Leiden", "leiden"),
-            (20_000, 384, "EVoC", "evoc"),
-            (20_000, 384, "Leiden", "leiden"),
-            (20_000, 384, "Genie, k given", "genie"),
-            (20_000, 384, "HDBSCAN", "hdbscan"),
-            (100_000, 64, "EVoC", "evoc"),
+        for n, d, k, title, peer in (
+            (200_000, 384, 100, "EVoC", "evoc"),
+            (200_000, 384, 100, "Leiden", "leiden"),
+            (20_000, 384, 100, "EVoC", "evoc"),
+            (20_000, 384, 100, "Leiden", "leiden"),
+            (20_000, 384, 100, "Genie, k given", "genie"),
+            (20_000, 384, 100, "HDBSCAN", "hdbscan"),
+            (100_000, 64, 100, "EVoC", "evoc"),
+            (150_000, 128, 500, "EVoC", "evoc"),
         )
     ],
     "command": [
@@ -222,6 +223,7 @@ SUITES = {
     ],
     "million": [
         Row("`DSCBDC`, 1,000,000 on subspaces", _RUN + "ours.fit 1000000"),
+        Row("`DSCBDC`, 200 among 1,000,000 x 32", _RUN + "ours.rare 1000000 200"),
         Row(
             "`DSCBDC`, 2,000,000 x 128, saved",
             _RUN + "ours.saved 2000000.npy",

@@ -5,6 +5,7 @@ from sklearn.metrics import adjusted_rand_score
 from dscbdc_jax import DSCBDC, MultiViewDSCBDC, load
 from dscbdc_jax.analysis.scores import accuracy
 from dscbdc_jax.ensemble.islands import partition, separations
+from dscbdc_jax.pipelines import auto
 
 
 def uneven(rng, k, d):
@@ -40,8 +41,22 @@ def test_many_uneven_clusters_that_lie_apart_are_counted(rng, k, d):
     assert accuracy(model.labels_, model.predict(X)) > 0.999
 
 
+@pytest.fixture
+def large(monkeypatch):
+    """Given k, only a table that is larger than the survey is searched for islands."""
+    monkeypatch.setattr(auto, "SURVEY", 300)
+
+
+def test_clusters_of_the_least_size_are_islands(rng):
+    y = np.arange(120) % 30
+    assert (
+        accuracy(y, partition(rng.normal(size=(30, 64))[y] * 9 + rng.normal(size=(120, 64)), rng))
+        == 1
+    )
+
+
 @pytest.mark.parametrize("k", [38, 40, 43])
-def test_a_given_k_near_the_number_of_islands_is_met(rng, k):
+def test_a_given_k_near_the_number_of_islands_is_met(rng, large, k):
     X, y = uneven(rng, 40, 100)
     X, y = np.r_[X, X[::2]], np.r_[y, y[::2]]
     model = DSCBDC(k).fit(X)
@@ -51,7 +66,7 @@ def test_a_given_k_near_the_number_of_islands_is_met(rng, k):
     assert np.array_equal(model.labels_[: 2 * count : 2], model.labels_[-count:])
 
 
-def test_islands_ignore_the_order_of_rows_and_survive_saving(rng, tmp_path):
+def test_islands_ignore_the_order_of_rows_and_survive_saving(rng, large, tmp_path):
     (X, _), path = uneven(rng, 30, 100), tmp_path / "model.dscbdc"
     model, order = DSCBDC(30).fit(X), rng.permutation(len(X))
     assert np.array_equal(DSCBDC(30).fit_predict(X[order]), model.labels_[order])
@@ -59,7 +74,7 @@ def test_islands_ignore_the_order_of_rows_and_survive_saving(rng, tmp_path):
     assert np.array_equal(load(path).predict(X), model.labels_)
 
 
-def test_islands_are_found_in_views_with_gaps(rng):
+def test_islands_are_found_in_views_with_gaps(rng, large):
     X, y = uneven(rng, 30, 200)
     X[::10, :100] = np.nan
     assert accuracy(y, MultiViewDSCBDC(30).fit_predict([X[:, :100], X[:, 100:]])) > 0.99
