@@ -18,7 +18,7 @@ class Structure(NamedTuple):
         verdict: "clear" if this partition stands out, "weak" if the samples clump but k is a
             best guess, or "no clear structure".
         gaps: For k = 2, 3, ...: the log ratio of a graph's eigenvalue k + 1 to eigenvalue k,
-            less what it would be with no clusters.
+            less what it would be with no clusters. Empty if no graph was needed.
         clumping: How far the low eigenvalues stand out from those of similar data with no
             clusters, as a log ratio. None if it was not needed.
         alternatives: Other values of k that the data support, best first.

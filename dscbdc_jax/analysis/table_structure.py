@@ -26,8 +26,8 @@ _FEW_SAMPLES = 300
 _APART = 3
 # The samples among which they are looked for; and the most groups that show no pattern.
 _LINKED, _FEW_GROUPS = 1500, 20
-# A recount has axes for this many clusters or more, since the search may have found a tenth.
-_RECOUNTED = 60
+# Islands are sought with axes for this many clusters or more.
+_ISLAND_K = 60
 # Islands that are fewer than this share of the search's k are a coarser level.
 _OF_FIRST = 0.85
 # A smaller k is supported by this fall in Ward's tree, any k by this gap and half that fall,
@@ -131,40 +131,54 @@ def _judged(table: _Table, seed: int) -> Structure:
     return Structure(int(ks[best]), "clear" if clear else "weak", found.gaps, clumping, others)
 
 
+def _counted(islands: Islands) -> Structure:
+    """Return the structure of islands. Falls in Ward's tree of them are coarser levels."""
+    points = islands.points[np.unique(islands.labels, return_index=True)[1]]
+    falls = -np.diff(np.log(hierarchy.linkage(points, "ward")[::-1, 2] + 1e-9))
+    ks = np.arange(2, len(points))
+    others = alternatives(ks, falls, (falls > _OTHER_FALL) & (2 * ks <= len(points)), len(points))
+    return Structure(len(points), "clear", np.zeros(0), None, others)
+
+
+def _islands(training: Training, samples: Samples, seed: int, least: int) -> Islands | None:
+    """Return the islands, if there are `least` or more and they are not groups of copies."""
+    if not suit_islands(samples):
+        return None
+    census = take_census(samples, max(least, _ISLAND_K), seed)
+    islands = find_islands(samples, census)
+    if not islands or islands.labels.max() + 1 < max(_OF_FIRST * least, MANY):
+        return None
+    return islands if _copies(_table(training, census)) is None else None
+
+
+def _estimate(
+    training: Training, samples: Samples, seed: int
+) -> tuple[Census | Islands, Structure]:
+    # In a large table the search sees too few of each island even to tell that there are many.
+    large = len(samples.places) > levels.SEARCHED
+    if large and (islands := _islands(training, samples, seed, MANY)):
+        return islands, _counted(islands)
+    census = take_census(samples, levels.PROVISIONAL_K, seed)
+    table = _table(training, census)
+    groups = _copies(table) if len(table.axes.even.F) >= LEAST_SAMPLES else None
+    found = _judged(table, seed) if groups is None else _by_groups(table, groups, seed)
+    many = not large and found.n_clusters >= MANY
+    if many and (islands := _islands(training, samples, seed, found.n_clusters)):
+        return islands, _counted(islands)
+    # The voters' noise can part copies, but no cluster can.
+    most = len(np.unique(census.rows))
+    others = [k for k in found.alternatives if k <= most]
+    return census, found._replace(n_clusters=min(found.n_clusters, most), alternatives=others)
+
+
 def estimate(
-    training: Training, samples: Samples, census: Census, monitor: Monitor
+    training: Training, samples: Samples, seed: int, monitor: Monitor
 ) -> tuple[Census | Islands, Structure]:
     """Estimate k, and return too what the first stage can go on with."""
     monitor.progress("estimating k", 0, 1)
-    table = _table(training, census)
-    groups = _copies(table) if len(table.axes.even.F) >= LEAST_SAMPLES else None
-    survey: Census | Islands = census
-    if groups is None:
-        survey, found = _recounted(samples, census, _judged(table, census.seed))
-    else:
-        found = _by_groups(table, groups, census.seed)
+    found = _estimate(training, samples, seed)
     monitor.progress("estimating k", 1, 1)
-    # The voters' noise can part copies, but no cluster can.
-    most = len(np.unique(survey.rows))
-    others = [k for k in found.alternatives if k <= most]
-    return survey, found._replace(n_clusters=min(found.n_clusters, most), alternatives=others)
-
-
-def _recounted(
-    samples: Samples, census: Census, found: Structure
-) -> tuple[Census | Islands, Structure]:
-    """Look again with more axes if k may need them, and count the clusters if they are islands."""
-    first = found.n_clusters
-    hidden = len(census.rows) > levels.SEARCHED  # Among hundreds, one may stand out as a clear 2.
-    if not ((first >= MANY or hidden) and suit_islands(samples, census)):
-        return census, found
-    wider = take_census(samples, max(first, _RECOUNTED), census.seed)
-    islands = find_islands(samples, wider)
-    if not islands or (k := int(islands.labels.max()) + 1) < max(_OF_FIRST * first, MANY):
-        return wider if wider.k == first else census, found
-    coarser = [first] * (found.verdict == "clear" and first < MANY)
-    fewer = coarser + [other for other in found.alternatives if other < min(k, first)]
-    return islands, found._replace(n_clusters=k, verdict="clear", alternatives=fewer)
+    return found
 
 
 def _by_groups(table: _Table, groups: np.ndarray, seed: int) -> Structure:

@@ -106,7 +106,7 @@ def _evidence(model: Model) -> _Picture:
     sizes.bar(clusters, np.bincount(model.labels_), color=plots.cluster_colours(clusters))
     sizes.set(xlabel="cluster", ylabel="samples", title="Cluster sizes")
     sizes.locator_params(integer=True)
-    if model.structure_:
+    if model.structure_ and len(model.structure_.gaps):
         values = model.structure_.gaps[: max(20, 2 * model.n_clusters_)]
         gaps.plot(np.arange(2, len(values) + 2), values, ".-")
         gaps.axvline(model.n_clusters_, color="grey", linestyle=":")

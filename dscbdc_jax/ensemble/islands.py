@@ -14,7 +14,7 @@ from dscbdc_jax.ensemble import constants
 from dscbdc_jax.ensemble.census import Census, drawn
 from dscbdc_jax.ensemble.spaces import Encoders, fit_spaces
 from dscbdc_jax.features.codes import encode_present
-from dscbdc_jax.features.samples import Samples
+from dscbdc_jax.features.samples import Samples, View
 from dscbdc_jax.graphs.assignment import rand_index
 from dscbdc_jax.graphs.search import nearest
 from dscbdc_jax.threads import serial_blas
@@ -33,6 +33,8 @@ _JUDGED, _SETTLED = 3, 0.95
 # The share of its breadth that an island keeps, so that a sample's nearest lie in the island of
 # its nearest centre. With all of it, narrow islands draw the samples of broad ones.
 _BREADTH = 0.25
+# The share of islands that may lie twice as far out in one column as in any other.
+_SPIKES = 0.1
 # How far the islands may be from a given k, as a share of it.
 _SLACK = 0.15
 
@@ -145,22 +147,37 @@ def _exactly(k: int, F: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
     return labels if len(np.unique(labels)) == k else None
 
 
-def suit_islands(samples: Samples, census: Census) -> bool:
+def _are_spikes(X: View, labels: np.ndarray) -> bool:
+    """Say whether many islands stand out in a single column, as its extreme values would."""
+    if sparse.issparse(X) or X.shape[1] < constants.WIDE[0]:
+        return False
+    X, labels = X[: constants.SURVEY], labels[: constants.SURVEY]
+    X = np.nan_to_num(X - np.nanmean(X, axis=0, dtype=float), copy=False)
+    offsets = abs(_means(X, labels)) / (X.std(axis=0) + 1e-300)
+    second, first = np.partition(offsets, -2, axis=1)[:, -2:].T
+    return bool(np.mean(first > 2 * second) > _SPIKES)
+
+
+def suit_islands(samples: Samples) -> bool:
     """Say whether to look for islands. In narrow or mixed tables, columns' few values make them."""
-    width = sum(axes.width for axes in census.tables.axes)
-    return width > constants.WIDE[0] and not any(samples.weighed)
+    return sum(X.shape[1] for X in samples.views) > constants.WIDE[0] and not any(samples.weighed)
 
 
 @serial_blas
 def find_islands(samples: Samples, census: Census, k: int | None = None) -> Islands | None:
     """Look for islands in the census's plain space, among more samples than it has."""
+    if sum(axes.width for axes in census.tables.axes) <= constants.WIDE[0]:  # Most are constant.
+        return None
     rng = np.random.default_rng(census.seed)
     rows, encoders = drawn(samples, census.k, _DRAWN, rng), fit_spaces(census.tables, census.k)[1]
     rows = rows[np.sort(np.unique(rows, return_index=True)[1])]  # Copies would be tiny islands.
-    codes = [encode_present(chain, samples.views[v][rows]) for v, chain in encoders.plain.items()]
+    views = {v: samples.views[v][rows] for v in encoders.plain}
+    codes = [encode_present(encoders.plain[v], X) for v, X in views.items()]
     F = np.nan_to_num(np.hstack(codes), copy=False)
     labels = partition(F, rng, k or 0) if len(F) >= MANY * _LEAST else None
-    if labels is None or (k and (labels := _exactly(k, F, labels)) is None):
+    if labels is None or any(_are_spikes(X, labels) for X in views.values()):
+        return None
+    if k and (labels := _exactly(k, F, labels)) is None:
         return None
     order, sizes = labels.argsort(kind="stable"), np.bincount(labels)
     ranks = np.arange(len(F)) - np.repeat(sizes.cumsum() - sizes, sizes)

@@ -128,14 +128,10 @@ def _by_voters(job: Job, earlier: Earlier, everything: bool) -> Ballot | None:
     samples, k, seed = job.samples, job.k, job.seed
     census = earlier if isinstance(earlier, Census) else None
     # Given k, voters that see every sample do as well as islands, and better on tiny clusters.
-    if (
-        earlier is None
-        and MANY <= k <= MOST_ISLANDS
-        and samples.distinct > SURVEY
-        and not everything
-    ):
+    surveyed = samples.distinct > SURVEY and not everything
+    if earlier is None and surveyed and MANY <= k <= MOST_ISLANDS and suit_islands(samples):
         census = take_census(samples, min(k, MOST_CLUSTERS), seed)
-        earlier = find_islands(samples, census, k) if suit_islands(samples, census) else None
+        earlier = find_islands(samples, census, k)
     if isinstance(earlier, Islands) and not everything:
         return unopposed(earlier, k, seed)
     # Voters are slow with many clusters, but candidates on all rows of a large table are slower.

@@ -9,7 +9,7 @@ import numpy as np
 from dscbdc_jax.analysis import image_structure, table_structure
 from dscbdc_jax.analysis.outliers import find_outliers
 from dscbdc_jax.analysis.structure import Structure
-from dscbdc_jax.ensemble.census import Census, take_census
+from dscbdc_jax.ensemble.census import Census
 from dscbdc_jax.ensemble.islands import Islands
 from dscbdc_jax.ensemble.levels import PROVISIONAL_K
 from dscbdc_jax.ensemble.survey import Survey
@@ -66,8 +66,7 @@ def _structure(
     if any(map(is_image, samples.views)):
         survey = Survey(samples, PROVISIONAL_K, seed)
         return survey, image_structure.estimate(samples, survey, seed, monitor)
-    census = take_census(samples, PROVISIONAL_K, seed)
-    return table_structure.estimate(training, samples, census, monitor)
+    return table_structure.estimate(training, samples, seed, monitor)
 
 
 def fit_each(

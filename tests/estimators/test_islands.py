@@ -84,3 +84,21 @@ def test_repeated_samples_of_a_few_broad_clusters_are_no_islands(rng):
     y = np.arange(300) % 3
     X = np.repeat(rng.normal(size=(300, 60)) + rng.normal(size=(3, 60))[y] / 2, 10, axis=0)
     assert DSCBDC().fit(X + rng.normal(0, 1e-3, X.shape)).n_clusters_ <= 3
+
+
+def test_groups_of_islands_are_a_coarser_level(rng):
+    y = np.arange(3000) % 40
+    X = (
+        rng.normal(0, 3, (5, 64))[y % 5]
+        + rng.normal(size=(40, 64))[y]
+        + rng.normal(0, 0.5, (3000, 64))
+    )
+    model = DSCBDC().fit(X)
+    assert model.n_clusters_ == 40 and model.structure_.alternatives == [5]
+    assert accuracy(y % 5, model.labels_at(5)) == 1
+
+
+def test_extreme_values_make_no_islands(rng):
+    y, shape = np.arange(6000) % 15, (6000, 32)
+    X = rng.normal(0, 2, (15, 32))[y] + rng.normal(size=shape) + 25 * (rng.random(shape) < 0.003)
+    assert DSCBDC().fit(X).n_clusters_ < 23
