@@ -11,6 +11,7 @@ from dscbdc_jax.data.sources import Kind, Source
 from dscbdc_jax.features.columns import Columns
 from dscbdc_jax.features.samples import View, dense, flat, row_blocks
 from dscbdc_jax.features.validation import Training
+from dscbdc_jax.training.sharding import summed
 
 _FEATURES, _MEMBERS, _CANDIDATES = 10, 6, 200
 # A feature that is constant on both sides gets this share of its whole spread.
@@ -36,22 +37,22 @@ def _contrast(
     named: Callable[[int], tuple[str, Kind]], X: View, members: sparse.csc_array, centre: Any = 0
 ) -> Contrast:
     """Compare columns, gaps aside. Subtracting `centre` keeps a large offset out of the squares."""
-    sums = np.zeros((3, members.shape[0], X.shape[1]))
-    for rows in row_blocks(X, 1 << 19):
+
+    def powers(rows: slice) -> np.ndarray:
         block = X[rows].astype(float) if sparse.issparse(X) else X[rows] - centre.astype(float)
         own, values = members[:, rows], block.data if sparse.issparse(X) else block
-        sums[0] += own.sum(axis=1)[:, None]
+        counts = np.broadcast_to(own.sum(axis=1)[:, None], (own.shape[0], X.shape[1]))
         if (gaps := np.isnan(values)).any():
-            sums[0] -= dense(own @ (block != block))
+            counts = counts - dense(own @ (block != block))
             values[gaps] = 0
         values.clip(-1e140, 1e140, out=values)
-        sums[1] += dense(own @ block)
-        sums[2] += dense(own @ (block * block))
+        return np.array([counts, dense(own @ block), dense(own @ (block * block))])
 
     def moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mean, square = x[1:] / np.where(x[0] > 0, x[0], np.nan)
         return mean, (square - mean**2).clip(0)
 
+    sums = summed(powers, row_blocks(X, 1 << 19))
     total = sums.sum(axis=1, keepdims=True)
     (inside, within), (outside, without), (_, whole) = map(moments, (sums, total - sums, total))
     spread = np.sqrt((within + without) / 2 + _LEAST_SPREAD**2 * whole)

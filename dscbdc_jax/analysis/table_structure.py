@@ -8,6 +8,7 @@ from scipy.cluster import hierarchy
 
 from dscbdc_jax.analysis.structure import LEAST_SAMPLES, NOTHING, Structure, alternatives
 from dscbdc_jax.analysis.twins import twin
+from dscbdc_jax.data.sources import has_gaps
 from dscbdc_jax.ensemble import constants, levels
 from dscbdc_jax.ensemble.census import Census, take_census
 from dscbdc_jax.ensemble.islands import MANY, Islands, find_islands, suit_islands
@@ -52,7 +53,7 @@ class _Table(NamedTuple):
             code = leading_axes(Code((), twin(self.axes.smooth.F, rng)), levels.PROVISIONAL_K)
             return Axes(code, code, code, self.axes.width)
         X = twin(self.cells, rng, self.columns.categories)
-        X = self.columns.features(X, np.zeros(len(X), bool))
+        X = self.columns.features(X, np.zeros(len(X), bool), has_gaps(X))
         return table_axes(X, levels.PROVISIONAL_K, self.columns.standardised)
 
 

@@ -17,7 +17,6 @@ from dscbdc_jax.cli.workspace import Workspace
 from dscbdc_jax.data.inputs import Inputs
 from dscbdc_jax.estimators.base import Model
 from dscbdc_jax.estimators.models import CAMVSC, DSCBDC, MultiViewDSCBDC, load
-from dscbdc_jax.features.columns import has_gaps
 from dscbdc_jax.features.samples import fingerprint
 from dscbdc_jax.features.views import blank_rows, describe_views
 from dscbdc_jax.storage.atomic import write_text
@@ -139,7 +138,7 @@ def predict(args: Namespace, argv: Sequence[str]) -> None:
     sources = model.matched(model.pack(inputs.sources))
     print("\n".join(describe_views(sources)))
     if any(
-        x and x.fill is None and has_gaps(s.X) for x, s in zip(model.columns_, sources, strict=True)
+        x and x.fill is None and s.has_gaps for x, s in zip(model.columns_, sources, strict=True)
     ):
         print("This model is too old to hold medians, so the new samples' own fill the gaps.")
     identity, paths = (args.model, fingerprint(inputs.views)), given_paths(args)

@@ -96,6 +96,7 @@ class Source:
         date_order: How dates such as 01/02/2024 were read.
         doubts: What must be settled before this view is used.
         found: Which of the names in the options this input has, folded.
+        complete: An array that is known to have no gap. It says nothing of another X.
     """
 
     name: str
@@ -110,6 +111,12 @@ class Source:
     date_order: str | None = None
     doubts: tuple[Doubt, ...] = ()
     found: frozenset[str] = frozenset()
+    complete: Any = None
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether any cell is NaN."""
+        return self.X is not self.complete and has_gaps(self.X)
 
     @functools.cached_property
     def kinds(self) -> np.ndarray:
@@ -134,6 +141,12 @@ class Source:
         """Take an array's last axis for the samples."""
         X = as_rows(self.X.T) if self.X.ndim == 2 else np.moveaxis(self.X, -1, 0)
         return dataclasses.replace(self, X=X, ids=self.columns, columns=self.ids)
+
+
+def has_gaps(X: Any) -> bool:
+    """Say whether any cell is NaN."""
+    values = X.data if sparse.issparse(X) else X
+    return values.dtype.kind == "f" and bool(values.size and np.isnan(values.max()))
 
 
 def as_rows(X: Any) -> Any:

@@ -125,10 +125,10 @@ class Columns:
             levels={j: source.levels[i] for j, i in enumerate(places) if i in source.levels},
         )
 
-    def features(self, X: Any, lacking: np.ndarray) -> Any:
+    def features(self, X: Any, lacking: np.ndarray, gaps: bool) -> Any:
         """Return the features of matched columns. The `lacking` rows, all gaps, stay NaN."""
         X = X if self.used is None else X[:, self.used]
-        filled = _filled(X, self.fill)
+        filled = _filled(X, self.fill) if gaps else X
         if self.centre is not None and self.spread is not None:
             X, numbers = _dense(X), np.setdiff1d(np.arange(X.shape[1]), list(self.categories))
             scaled = _dense(filled)[:, numbers] - self.centre[None, numbers]
@@ -152,15 +152,7 @@ def _places(names: Sequence[str], own: Sequence[str]) -> np.ndarray:
     return np.array([(queues[spell(name)] or [-1]).pop() for name in names])
 
 
-def has_gaps(X: Any) -> bool:
-    """Say whether any cell is NaN."""
-    values = X.data if sparse.issparse(X) else X
-    return values.dtype.kind == "f" and bool(values.size and np.isnan(values.max()))
-
-
 def _filled(X: Any, fill: np.ndarray | None) -> Any:
-    if not has_gaps(X):
-        return X
     X, fill = X.copy(), _medians(X) if fill is None else fill
     if sparse.issparse(X):
         gaps = np.isnan(X.data)
@@ -217,7 +209,7 @@ def fit_columns(source: Source, typical: np.ndarray | None = None) -> Columns:
     if sparse.issparse(X) and X.shape[1] > _WIDE_SPARSE and X.nnz:
         used = np.unique(X.indices)
         X = X[:, used]
-    fill = _medians(X if typical is None or has_gaps(X) else X[typical])
+    fill = _medians(X if typical is None or source.has_gaps else X[typical])
     mixed = {Kind.CATEGORY, Kind.DATE} & set(source.declared.values())
     centre, spread = _scales(X, fill, source.declared) if mixed else (None, None)
     counted = len(source.columns or ()) >= _MANY_COUNTS and not source.declared

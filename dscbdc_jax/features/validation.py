@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 
 from dscbdc_jax.data import memory
 from dscbdc_jax.data.sources import Expected, Source
-from dscbdc_jax.features.columns import Columns, has_gaps
+from dscbdc_jax.features.columns import Columns
 from dscbdc_jax.features.samples import (
     Samples,
     View,
@@ -23,7 +23,7 @@ from dscbdc_jax.features.samples import (
     row_blocks,
 )
 from dscbdc_jax.features.views import as_numbers, blank_rows, fit_views
-from dscbdc_jax.training.sharding import check_same_job
+from dscbdc_jax.training.sharding import check_same_job, shared_out
 
 MAX_SAMPLES = 2_000_000
 MAX_FEATURES = 5_000_000
@@ -46,8 +46,27 @@ def _naming(name: str) -> Iterator[None]:
         raise ValueError(f"Cannot use {name}: {str(error).rstrip('.')}.") from error
 
 
-def _checked(X: Any, min_samples: int, lacking: bool) -> View:
-    """Return an array of numbers. A table may have gaps, and with `lacking` a whole image too."""
+def _refused(X: np.ndarray, lacking: bool, together: bool) -> tuple[np.ndarray, bool]:
+    """Return the rows that cannot be used, and whether every value is finite."""
+
+    def judged(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        x = flat(X[rows])
+        if np.isfinite(x).all():
+            return np.ones(len(x), bool), np.ones(len(x), bool)
+        finite = np.isfinite(x).all(axis=1)
+        if X.ndim == 2:
+            return ~np.isinf(x).any(axis=1), finite
+        return finite | (lacking & np.isnan(x).all(axis=1)), finite
+
+    fine, finite = shared_out(judged, len(X), row_blocks(X)[0].stop, together)
+    return np.flatnonzero(~fine), bool(finite.all())
+
+
+def _checked(X: Any, fitting: bool, lacking: bool) -> tuple[View, bool]:
+    """Return an array of numbers, and whether it is known to have no gap.
+
+    A table may have gaps, and with `lacking` a whole image too. A fit's processes share the work.
+    """
     if sparse.issparse(X) and X.shape[-1] > MAX_FEATURES:
         raise ValueError(f"a sample may have {MAX_FEATURES:,} values, got {X.shape[-1]:,}")
     if getattr(X, "shape", ()) and X.shape[0] > MAX_SAMPLES:
@@ -58,31 +77,26 @@ def _checked(X: Any, min_samples: int, lacking: bool) -> View:
         order="C",
         allow_nd=True,
         ensure_all_finite=False,
-        ensure_min_samples=min_samples,
+        ensure_min_samples=1 + fitting,
     )
     if X.ndim > 4 or 0 in X.shape:
         raise ValueError(f"it must be (n, d), (n, h, w) or (n, h, w, c), got {X.shape}")
+    if fitting:
+        check_same_job(lambda: (X.shape, X.dtype, sparse.issparse(X)))
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=np.promote_types(X.dtype, np.float32), copy=True)
         X.sum_duplicates()
         X.eliminate_zeros()
         bad = np.searchsorted(X.indptr, np.flatnonzero(np.isinf(X.data)), "right") - 1
+        complete = False
     elif X.dtype.kind in "fO":
         X = X.astype(float if X.dtype == object else np.promote_types(X.dtype, "f4"), copy=False)
-
-        def fine(x: np.ndarray) -> np.ndarray:
-            if np.isfinite(x).all():
-                return np.ones(len(x), bool)
-            if X.ndim == 2:
-                return ~np.isinf(x).any(axis=1)
-            return np.isfinite(x).all(axis=1) | (lacking & np.isnan(x).all(axis=1))
-
-        bad = np.flatnonzero(~np.concatenate([fine(flat(X[rows])) for rows in row_blocks(X)]))
+        bad, complete = _refused(X, lacking, fitting)
     else:
-        return X.view(np.uint8) if X.dtype == bool else X
+        return X.view(np.uint8) if X.dtype == bool else X, True
     if bad.size:
         raise ValueError(f"it contains {'NaN or ' * (X.ndim > 2)}infinity in row {bad[0]}")
-    return X
+    return X, complete
 
 
 def read_views(X: Any, multi_view: bool, expected: Sequence[Expected] = ()) -> list[Source]:
@@ -90,14 +104,18 @@ def read_views(X: Any, multi_view: bool, expected: Sequence[Expected] = ()) -> l
     if multi_view and not (isinstance(X, list | tuple) and 1 <= len(X) <= MAX_VIEWS):
         raise ValueError(f"Pass a list of 1 to {MAX_VIEWS} views, each with samples as rows.")
     given, sources = X if multi_view else [X], []
+    if not expected:
+        check_same_job(lambda: len(given))
     if expected and len(given) != len(expected):
         raise ValueError(f"The model was fitted on {len(expected)} views, got {len(given)}.")
     for v, view in enumerate(given):
         name = view.name if isinstance(view, Source) else f"view {v}" if multi_view else "X"
         with _naming(name):
             source = memory.as_source(name, view, expected[v] if expected else None)
-            checked = _checked(source.X, 1 if expected else 2, lacking=multi_view)
-        sources.append(dataclasses.replace(source, X=checked))
+            checked, complete = _checked(source.X, not expected, lacking=multi_view)
+        sources.append(
+            dataclasses.replace(source, X=checked, complete=checked if complete else None)
+        )
     sources = memory.aligned(given, sources)
     for source in sources:
         if source.X.shape[0] != sources[0].X.shape[0]:
@@ -119,7 +137,6 @@ def _varies(view: View) -> bool:
 def prepare(X: Any, multi_view: bool, merge_duplicates: bool) -> Training:
     """Check what a fit was given, and turn it into samples."""
     sources = read_views(X, multi_view)
-    check_same_job(lambda: [source.X.shape for source in sources])
     given = [source.X for source in sources]
     streamed = in_place(given) if merge_duplicates and can_stream(given) else None
     transforms = fit_views(sources, streamed.typical if streamed else None)
@@ -133,7 +150,10 @@ def prepare(X: Any, multi_view: bool, merge_duplicates: bool) -> Training:
     weighed = tuple(bool(columns and columns.standardised) for columns in transforms)
     samples = streamed._replace(views=views) if streamed else arrange(views, merge_duplicates)
     samples, X = samples._replace(weighed=weighed), sources[0].X
-    if not (merge_duplicates or multi_view or weighed[0] or sparse.issparse(X)) and has_gaps(X):
+    if (
+        not (merge_duplicates or multi_view or weighed[0] or sparse.issparse(X))
+        and sources[0].has_gaps
+    ):
         gaps = np.isnan(X) & ~blank_rows(sources)[:, None]
         samples = samples._replace(gaps=gaps[np.argsort(samples.places)])
     return Training(sources, transforms, samples)

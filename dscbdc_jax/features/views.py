@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from dscbdc_jax.data.sources import Kind, Source, listed
-from dscbdc_jax.features.columns import Columns, fit_columns, has_gaps
+from dscbdc_jax.features.columns import Columns, fit_columns
 
 _MOST_NAMED = 40
 _TREATMENTS = {
@@ -24,26 +24,27 @@ def fit_views(sources: Sequence[Source], typical: np.ndarray | None = None) -> l
     return [fit_columns(source, typical) if source.X.ndim == 2 else None for source in sources]
 
 
-def _lacking(X: Any) -> np.ndarray:
-    if sparse.issparse(X) or not has_gaps(X):
+def _lacking(source: Source) -> np.ndarray:
+    if sparse.issparse(X := source.X) or not source.has_gaps:
         return np.zeros(X.shape[0], bool)
     return np.isnan(X).reshape(len(X), -1).all(axis=1)
 
 
 def blank_rows(sources: Sequence[Source]) -> np.ndarray:
     """Mark the samples that have no value in any view."""
-    return np.all([_lacking(source.X) for source in sources], axis=0)
+    return np.all([_lacking(source) for source in sources], axis=0)
 
 
 def as_numbers(sources: Sequence[Source], transforms: Sequence[Columns | None]) -> list[Any]:
     """Return each view's features. A sample that only some views lack is NaN in those."""
     blank = blank_rows(sources)
-    return [
-        columns.features(columns.matched(source).X, _lacking(source.X) & ~blank)
-        if columns
-        else source.X
-        for source, columns in zip(sources, transforms, strict=True)
-    ]
+
+    def numbers(source: Source, columns: Columns) -> Any:
+        matched = columns.matched(source)
+        return columns.features(matched.X, _lacking(source) & ~blank, matched.has_gaps)
+
+    pairs = zip(sources, transforms, strict=True)
+    return [numbers(source, columns) if columns else source.X for source, columns in pairs]
 
 
 def describe_columns(source: Source) -> list[str]:
@@ -55,9 +56,9 @@ def describe_columns(source: Source) -> list[str]:
         columns = np.flatnonzero(source.kinds == kind).tolist()
         if columns and (source.columns or source.declared):
             lines.append(f"{treatment}: {listed(map(source.title, columns), most)}")
-    if has_gaps(source.X):
+    if source.has_gaps:
         gaps = source.X != source.X
-        counts = (gaps if sparse.issparse(gaps) else gaps[~_lacking(source.X)]).sum(axis=0)
+        counts = (gaps if sparse.issparse(gaps) else gaps[~_lacking(source)]).sum(axis=0)
         coded = source.kinds == Kind.CATEGORY
         for chosen, way in ((~coded, "the fit's median"), (coded, "the fit's mix of levels")):
             if total := counts[chosen].sum():

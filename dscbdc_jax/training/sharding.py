@@ -1,7 +1,8 @@
 """Where arrays live when there are several devices, on one host or many."""
 
+import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -129,6 +130,17 @@ def by_host(work: Callable[[slice], tuple[np.ndarray, ...]], n: int) -> tuple[np
     """Like `shared_out`, with one block for each process."""
     count = jax.process_count()
     return work(slice(None)) if count == 1 else shared_out(work, n, -(-n // count))
+
+
+def summed[T](work: Callable[[T], np.ndarray], items: Sequence[T]) -> np.ndarray:
+    """Add up the arrays that `work` gives. Every process must make this call."""
+    count = min(jax.process_count(), len(items))
+
+    def share(own: slice) -> tuple[np.ndarray]:
+        ends = (rank * len(items) // count for rank in (own.start, own.stop))
+        return (functools.reduce(np.add, map(work, items[slice(*ends)]))[None],)
+
+    return shared_out(share, count, 1)[0].sum(axis=0)
 
 
 def common_seed(seed: int) -> int:

@@ -46,6 +46,10 @@ members = [attempt.result.outcome.Z for attempt in members]
 from dscbdc_jax.ensemble import constants
 constants.SURVEY, rng = 300, np.random.default_rng(0)
 large = fit(rng.normal(size=(40_000, 4)) + 5 * np.eye(4)[np.arange(40_000) % 3], Request(), 3)
+from dscbdc_jax import DSCBDC
+wide = rng.normal(size=(1200, 4000)) + np.arange(1200)[:, None] % 2
+wide[-1, 0] = np.nan  # Only the last process checks this row.
+effects = [row["effect"] for row in DSCBDC(2).fit(wide).describe()]
 images = np.kron(np.eye(3), np.ones((4, 4)))[:, np.arange(41) % 12].T[:, :, None]
 images = images * np.hanning(12) + rng.normal(0, 0.05, (41, 12, 12))
 coded = fit(images, Request(steps=0, options={"path": "sparse"}), 3).outcome.Z.toarray()
@@ -57,7 +61,7 @@ features = pretrained.through_encoder(given, "stand-in", watch)[0].views[0]
 assert np.array_equal(features, images.sum(axis=1)) and sum(seen) <= 42 / jax.process_count()
 brief, trained = {"pretrain_steps": 2, "expression_steps": 2}, Watch(None)
 deep = fit(X, Request(preset="paper", steps=2, options=brief), 3, monitor=trained).outcome.Z
-kept = {"coded": coded, "deep": deep, "deep share": trained.share}
+kept = {"coded": coded, "deep": deep, "deep share": trained.share, "effects": effects}
 kept |= {"labels": large.labels, "scores": large.outlier_scores, "members": members}
 np.savez(f"{sys.argv[1]}{jax.process_index()}", Z=Z, share=watch.share, **kept)
 """
@@ -90,6 +94,7 @@ def test_devices_and_processes_agree_with_one_device(tmp_path):
         np.testing.assert_allclose(many["members"], one["members"], atol=1e-4)
         assert np.array_equal(many["labels"], one["labels"])
         np.testing.assert_allclose(many["scores"], one["scores"], rtol=1e-5)
+        np.testing.assert_allclose(many["effects"], one["effects"], rtol=1e-9)
         assert abs(many["share"] - share) < 0.02 and many["deep share"] < share + 0.15
         for part in ("coded", "deep"):
             np.testing.assert_allclose(many[part], one[part], atol=1e-3 * abs(one[part]).max())
