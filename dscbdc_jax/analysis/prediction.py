@@ -9,6 +9,7 @@ import numpy as np
 from dscbdc_jax.features.codes import encode_present, filled, join
 from dscbdc_jax.features.layers import Code, Layer
 from dscbdc_jax.features.samples import View, distinct_rows
+from dscbdc_jax.graphs.assignment import ranked
 from dscbdc_jax.graphs.ridge import search_keys
 from dscbdc_jax.graphs.search import Best, Index, Search, largest_products, nearest
 from dscbdc_jax.training.sharding import shared_out
@@ -128,11 +129,11 @@ class Predictor(NamedTuple):
         """Keep a limited number of keys, with relatively more from the small clusters."""
         if len(self.keys) <= MOST_KEYS or self.by_distance or self.pivots is not None:
             return self
-        order = np.random.default_rng(0).permutation(len(self.keys))
-        order = order[self.labels[order].argsort(kind="stable")]
-        sizes, labels = np.bincount(self.labels), self.labels[order]
-        ranks = np.arange(len(order)) - (sizes.cumsum() - sizes)[labels]
-        rows = np.sort(order[np.argsort(ranks / np.sqrt(sizes[labels]))[:MOST_KEYS]])
+        shuffled = np.random.default_rng(0).permutation(len(self.keys))
+        places, ranks = ranked(self.labels[shuffled])
+        order = shuffled[places]
+        sizes = np.bincount(self.labels)[self.labels[order]]
+        rows = np.sort(order[np.argsort(ranks / np.sqrt(sizes))[:MOST_KEYS]])
         return self._replace(keys=self.keys[rows], labels=self.labels[rows])
 
 

@@ -15,7 +15,7 @@ from dscbdc_jax.ensemble.census import Census, drawn
 from dscbdc_jax.ensemble.spaces import Encoders, fit_spaces
 from dscbdc_jax.features.codes import encode_present
 from dscbdc_jax.features.samples import Samples, View
-from dscbdc_jax.graphs.assignment import rand_index
+from dscbdc_jax.graphs.assignment import rand_index, ranked
 from dscbdc_jax.graphs.search import nearest
 from dscbdc_jax.threads import serial_blas
 
@@ -179,8 +179,7 @@ def find_islands(samples: Samples, census: Census, k: int | None = None) -> Isla
         return None
     if k and (labels := _exactly(k, F, labels)) is None:
         return None
-    order, sizes = labels.argsort(kind="stable"), np.bincount(labels)
-    ranks = np.arange(len(F)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    (order, ranks), sizes = ranked(labels), np.bincount(labels)
     kept = np.union1d(order[ranks < _SURVEYED], np.arange(min(len(F), constants.SURVEY)))
     kept = np.r_[kept, np.flatnonzero(sizes[labels] == 1)]  # A block of the graph needs an edge.
     centres = _means(F, labels)[labels[kept]]

@@ -85,6 +85,12 @@ def assign(vectors: np.ndarray, k: int, seed: int | None = None) -> np.ndarray:
     return by_size(min(runs, key=lambda run: run.inertia_).labels_)
 
 
+def ranked(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in order of their clusters, and each one's place within its own."""
+    order, sizes = labels.argsort(kind="stable"), np.bincount(labels)
+    return order, np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
+
+
 def by_size(labels: np.ndarray) -> np.ndarray:
     """Number clusters by size, so that the same partition always has the same names."""
     _, first, labels, sizes = np.unique(labels, True, True, True)
