@@ -32,8 +32,18 @@ def test_a_cloud_has_no_islands(rng, kind, d):
     assert partition(getattr(rng, kind)(size=(2000, d)), rng) is None
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_many_uneven_clusters_that_lie_apart_are_all_counted(seed):
+    rng = np.random.default_rng(seed)
+    y = np.repeat(np.arange(70), 10 + rng.lognormal(2.5, 1, 70).astype(int))
+    X = rng.normal(size=(70, 256))[y] + rng.normal(size=(len(y), 256))
+    model = DSCBDC().fit(X)
+    assert model.n_clusters_ == 70 and model.structure_.verdict == "clear"
+    assert accuracy(y, model.labels_) == accuracy(y, model.predict(X)) == 1
+
+
 @pytest.mark.parametrize(("k", "d"), [(70, 256), (70, 64), (250, 128)])
-def test_many_uneven_clusters_that_lie_apart_are_counted(rng, k, d):
+def test_clusters_of_varied_widths_are_counted(rng, k, d):
     X, y = uneven(rng, k, d)
     model = DSCBDC().fit(X)
     assert abs(model.n_clusters_ - k) <= k // 50 and model.structure_.verdict == "clear"
